@@ -1,0 +1,93 @@
+#include "core/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <initializer_list>
+#include <string_view>
+
+#include "core/error.h"
+
+namespace foothill {
+namespace {
+
+// An empty variable counts as unset.
+std::optional<std::string_view> Variable(const char* name) {
+  const char* text = std::getenv(name);
+  if (text == nullptr || *text == '\0') return std::nullopt;
+  return text;
+}
+
+std::optional<int> IntegerVariable(const char* name, int least, int most) {
+  const auto text = Variable(name);
+  if (!text) return std::nullopt;
+  int value = 0;
+  const auto [end, error] = std::from_chars(text->begin(), text->end(), value);
+  if (error != std::errc() || end != text->end() || value < least || value > most) {
+    Fail(Fault::kInvalidSetting, "{} is {}, expected a whole number from {} to {}", name, Quoted(*text), least, most);
+  }
+  return value;
+}
+
+// The words are listed in the order of T's values.
+template <class T>
+std::optional<T> ChoiceVariable(const char* name, std::initializer_list<std::string_view> words) {
+  const auto text = Variable(name);
+  if (!text) return std::nullopt;
+  const auto* found = std::ranges::find(words, *text);
+  if (found == words.end()) {
+    Fail(Fault::kInvalidSetting, "{} is {}, expected one of {}", name, Quoted(*text), fmt::join(words, ", "));
+  }
+  return static_cast<T>(found - words.begin());
+}
+
+bool FlagVariable(const char* name) { return ChoiceVariable<bool>(name, {"0", "1"}).value_or(false); }
+
+// As on Ascend, the list ends at the first entry that is malformed, out of range or out of order.
+int CountVisibleDevices(int devices) {
+  const auto list = Variable("ASCEND_RT_VISIBLE_DEVICES");
+  if (!list) return devices;
+  int count = 0;
+  int previous = -1;
+  for (const char* next = list->begin();;) {
+    int id = 0;
+    const auto [end, error] = std::from_chars(next, list->end(), id);
+    if (error != std::errc() || id <= previous || id >= devices) return count;
+    ++count;
+    if (end == list->end() || *end != ',') return count;
+    previous = id;
+    next = end + 1;
+  }
+}
+
+Settings ReadSettings() {
+  Settings settings;
+  settings.backend = ChoiceVariable<BackendKind>("FOOTHILL_BACKEND", {"cpu", "cuda"}).value_or(settings.backend);
+  settings.devices = CountVisibleDevices(IntegerVariable("FOOTHILL_DEVICES", 1, 1024).value_or(settings.devices));
+  settings.threads = IntegerVariable("FOOTHILL_THREADS", 1, 1024).value_or(settings.threads);
+  settings.isa =
+      ChoiceVariable<Isa>("FOOTHILL_ISA", {"portable", "avx2", "avx512", "avx512_bf16", "amx", "neon", "neon_bf16"});
+  settings.soc = Variable("FOOTHILL_SOC");
+  settings.extensions = FlagVariable("FOOTHILL_EXTENSIONS");
+  settings.strict = FlagVariable("FOOTHILL_STRICT");
+  settings.verbose = FlagVariable("FOOTHILL_VERBOSE");
+  settings.launch_blocking = FlagVariable("ASCEND_LAUNCH_BLOCKING");
+  return settings;
+}
+
+}  // namespace
+
+const Settings& GetSettings() {
+  static const Settings* const settings = new Settings(ReadSettings());
+  return *settings;
+}
+
+LogLevel LogLevelSetting() {
+  // As on Ascend, a bad value means the default.
+  const std::string_view text = Variable("ASCEND_GLOBAL_LOG_LEVEL").value_or("");
+  return text.size() == 1 && text[0] >= '0' && text[0] <= '4' ? static_cast<LogLevel>(text[0] - '0') : LogLevel::kError;
+}
+
+}  // namespace foothill
