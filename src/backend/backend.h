@@ -1,0 +1,63 @@
+// What the runtime and the operators need from a kind of hardware.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+
+#include "core/attention_problem.h"
+#include "core/dtype.h"
+#include "core/export.h"
+
+namespace foothill {
+
+enum class MemoryKind : uint8_t { kDevice, kPinnedHost };
+
+struct MemoryUse {
+  size_t free_bytes;
+  size_t total_bytes;
+};
+
+struct QueueOptions {
+  int device = 0;
+  int threads = 0;       // the most CPU threads that one call may use; 0 for all
+  std::stop_token stop;  // long calls give up, with Fault::kCancelled, once this is set
+};
+
+// Runs work in the order of the calls, for one thread at a time. A call may return before its work is done, but has
+// then copied all that it needs from host memory, except from pinned memory.
+class FOOTHILL_PRIVATE Queue {
+ public:
+  virtual ~Queue() = default;
+
+  // Either side may be host memory.
+  virtual void Copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void Fill(void* to, uint8_t value, size_t bytes) = 0;
+
+  virtual void Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
+
+  // Returns when all work so far is done, and throws if any of it failed.
+  virtual void Finish() = 0;
+};
+
+// Backends live as long as the process, and are safe to call from any thread.
+class FOOTHILL_PRIVATE Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Aligned to 64 bytes. Throws Fault::kOutOfMemory.
+  virtual void* Allocate(MemoryKind kind, int device, size_t bytes) = 0;
+  virtual void Free(MemoryKind kind, int device, void* memory) noexcept = 0;
+  virtual MemoryUse Memory(int device) = 0;
+
+  virtual std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) = 0;
+
+  // The family of kernels that multiplies this type. Throws if there is none.
+  virtual const char* KernelName(DType type) = 0;
+
+  // Called before the data exist: the problem's pointers mean nothing yet.
+  virtual size_t AttentionWorkspace(const AttentionProblem& problem) = 0;
+};
+
+}  // namespace foothill

@@ -1,0 +1,56 @@
+#include "backend/cpu/attention.h"
+
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "backend/cpu/attention_kernels.h"
+#include "backend/cpu/attention_tasks.h"
+
+namespace foothill::cpu {
+namespace {
+
+constexpr std::array kWideKernels = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, WideAttention)};
+constexpr std::array kThinKernels = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, kThinAttention)};
+constexpr std::array kMaskClassifiers = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, ClassifyMask)};
+
+void WritePadding(const AttentionProblem& problem, int64_t index, int64_t head) {
+  const Sequence& sequence = problem.sequences[index];
+  const int64_t size = SizeOf(problem.output_type);
+  const int64_t run = problem.output.feature_stride == 1 ? problem.value_size : 1;
+  const int64_t first = sequence.first_query + sequence.queries;
+  for (int64_t token = first; token < first + sequence.padding; ++token) {
+    std::byte* row = problem.output.data + problem.output.Offset(index, head, token) * size;
+    for (int64_t feature = 0; feature < problem.value_size; feature += run) {
+      std::memset(row + feature * problem.output.feature_stride * size, 0, run * size);
+    }
+    if (problem.lse.data != nullptr) {
+      reinterpret_cast<float*>(problem.lse.data)[problem.lse.Offset(index, head, token)] =
+          -std::numeric_limits<float>::infinity();
+    }
+  }
+}
+
+}  // namespace
+
+void RunAttention(const AttentionProblem& problem, const Workers& workers) {
+  MaskTiles tiles(problem);
+  workers.ParallelFor(tiles.strips(),
+                      [&](int64_t strip) { kMaskClassifiers[VectorTarget().index](problem, tiles.StripAt(strip)); });
+
+  std::vector<AttentionTask> tasks = CutIntoTasks(problem);
+  OrderTasks(problem, tiles, workers.threads(), tasks);
+  AttentionKernel* const wide = kWideKernels[TargetFor(problem.input_type).index];
+  const ThinAttention& thin = *kThinKernels[VectorTarget().index];
+  workers.ParallelFor(std::ssize(tasks), [&](int64_t index) {
+    const QueryGroup& group = tasks[index].group;
+    (group.rows() <= thin.most_rows ? thin.run : wide)(problem, tiles, group);
+  });
+
+  if (std::ranges::any_of(problem.sequences, [](const Sequence& sequence) { return sequence.padding > 0; })) {
+    workers.ParallelFor(std::ssize(problem.sequences) * problem.heads,
+                        [&](int64_t item) { WritePadding(problem, item / problem.heads, item % problem.heads); });
+  }
+}
+
+}  // namespace foothill::cpu

@@ -1,0 +1,60 @@
+#include "backend/cpu/cpu_backend.h"
+
+#include <unistd.h>
+
+#include <cstring>
+
+#include "backend/cpu/attention.h"
+#include "backend/cpu/host_memory.h"
+#include "backend/cpu/targets.h"
+#include "backend/cpu/workers.h"
+
+namespace foothill::cpu {
+namespace {
+
+// Work is done by the time that each call returns.
+class CpuQueue final : public Queue {
+ public:
+  explicit CpuQueue(const QueueOptions& options) : workers_(options.threads, options.stop) {}
+
+  void Copy(void* to, const void* from, size_t bytes) override { std::memmove(to, from, bytes); }
+  void Fill(void* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
+
+  void Attention(const AttentionProblem& problem, std::byte* /*workspace*/) override {
+    RunAttention(problem, workers_);
+  }
+
+  void Finish() override {}
+
+ private:
+  Workers workers_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  void* Allocate(MemoryKind /*kind*/, int /*device*/, size_t bytes) override { return AllocateHost(bytes).release(); }
+  void Free(MemoryKind /*kind*/, int /*device*/, void* memory) noexcept override { HostDeleter()(memory); }
+
+  // Every virtual device draws on the host's memory.
+  MemoryUse Memory(int /*device*/) override {
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    return {page * sysconf(_SC_AVPHYS_PAGES), page * sysconf(_SC_PHYS_PAGES)};
+  }
+
+  std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) override {
+    return std::make_unique<CpuQueue>(options);
+  }
+
+  const char* KernelName(DType type) override { return TargetFor(type).name; }
+
+  size_t AttentionWorkspace(const AttentionProblem& /*problem*/) override { return 0; }
+};
+
+}  // namespace
+
+Backend& GetBackend() {
+  static Backend* const backend = new CpuBackend;
+  return *backend;
+}
+
+}  // namespace foothill::cpu

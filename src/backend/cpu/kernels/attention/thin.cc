@@ -1,0 +1,164 @@
+// Attention for a task with too few rows to fill the vector lanes: a decoding step, or a small query block. Memory
+// is the limit here, so keys and values are converted in registers and never copied.
+#include <tuple>
+
+#include "backend/cpu/attention_kernels.h"
+#include "backend/cpu/kernels/attention/hidden_values.h"
+#include "backend/cpu/kernels/attention/prefetch.h"
+#include "backend/cpu/kernels/attention/softmax.h"
+#include "backend/cpu/kernels/scratch.h"
+
+namespace foothill::cpu::FOOTHILL_TARGET {
+namespace {
+
+// kRows is the task's row count, rounded up to a power of two.
+template <int kRows>
+class ThinTask {
+ public:
+  ThinTask(const AttentionProblem& problem, const QueryGroup& group)
+      : rows_(problem, group, kRows),
+        problem_(problem),
+        key_width_(PackedWidth(problem.key_size)),
+        value_width_(PackedWidth(problem.value_size)) {
+    const auto buffers = ScratchBuffers<4>(
+        {kRows * key_width_, kStepKeys * kRows, kRows * value_width_, kStepKeys * std::max(key_width_, value_width_)});
+    std::tie(queries_, scores_, sums_, staging_) = std::tuple_cat(buffers);
+  }
+
+  void Run(const MaskTiles& tiles) {
+    Stage(rows_.Queries(0, kRows), queries_);
+    std::memset(sums_, 0, kRows * value_width_ * sizeof(float));
+    const KeyWalk walk(problem_, tiles, rows_.group);
+    for (KeyStep step = walk.Next(0); !step.empty();) {
+      const KeyStep next = walk.Next(step.end);
+      const Scores scores{scores_, kLanes, 0, rows_.group.rows(), kRows, step};
+      WithRows(rows_.Keys(step), problem_.key, [&](const auto* keys, int64_t pitch) {
+        ComputeScores(keys, pitch, step.size(), RowPrefetcher(rows_, problem_.value, problem_.value_size, step));
+      });
+      SoftmaxStep(rows_, scores);
+      if ((step.banded || step.masked) && !AllFinite(rows_.Values(step))) {
+        AddValuesKeyByKey(rows_, scores, sums_, value_width_);
+      } else {
+        WithRows(rows_.Values(step), problem_.value, [&](const auto* values, int64_t pitch) {
+          RowPrefetcher next_keys(rows_, problem_.key, problem_.key_size, next);
+          AddValues<kMostValueVectors>(values, pitch, step.size(), 0, next_keys);
+        });
+      }
+      step = next;
+    }
+    rows_.WriteResults(sums_, value_width_);
+  }
+
+ private:
+  static constexpr int kKeysPerLine = kLanes / kRows;
+  static constexpr int kMostValueVectors = std::min(8, kRegisters / 2 / kRows);
+
+  // As floats, filled up with zeros to whole vectors.
+  static void Stage(const SourceRows& source, float* to) {
+    const int64_t width = PackedWidth(source.length);
+    for (size_t row = 1; row <= source.starts.size(); ++row) Store(Zeros(), to + row * width - kLanes);
+    PackAlongRows(source, to, width);
+  }
+
+  // Calls body(first row, pitch) on rows of whole vectors: in place if they are such, otherwise on a copy.
+  template <class Body>
+  void WithRows(const SourceRows& source, const HeadsView& view, const Body& body) {
+    if (source.stride == 1 && source.length % kLanes == 0) {
+      WithElement(source.type,
+                  [&]<class T>(T) { body(reinterpret_cast<const T*>(source.starts[0]), view.token_stride); });
+    } else {
+      Stage(source, staging_);
+      body(static_cast<const float*>(staging_), PackedWidth(source.length));
+    }
+  }
+
+  template <class T>
+  HWY_NOINLINE void ComputeScores(const T* keys, int64_t pitch, int64_t count, RowPrefetcher values) {
+    const Floats scale = Load(rows_.scale.data());
+    const float* queries = queries_;
+    const int64_t width = key_width_;
+    for (int64_t first = 0; first < count; first += kKeysPerLine) {
+      values.Advance(kKeysPerLine);
+      // A short last line repeats its last key, and those lanes are then hidden.
+      std::array<const T*, kKeysPerLine> starts;
+      FOOTHILL_UNROLL
+      for (int key = 0; key < kKeysPerLine; ++key) starts[key] = keys + std::min(first + key, count - 1) * pitch;
+      Square dots;
+      FOOTHILL_UNROLL
+      for (Floats& dot : dots) dot = Zeros();
+      for (int64_t feature = 0; feature < width; feature += kLanes) {
+        FOOTHILL_UNROLL
+        for (int key = 0; key < kKeysPerLine; ++key) {
+          const Floats part = Load(starts[key] + feature);
+          FOOTHILL_UNROLL
+          for (int row = 0; row < kRows; ++row) {
+            dots[key * kRows + row] = hn::MulAdd(Load(queries + row * width + feature), part, dots[key * kRows + row]);
+          }
+        }
+      }
+      Store(SumOfEach(dots) * scale, scores_ + first * kRows);
+    }
+  }
+
+  // The features from `feature` on, kVectors vectors at a time and then fewer.
+  template <int kVectors, class T>
+  HWY_NOINLINE void AddValues(const T* values, int64_t pitch, int64_t count, int64_t feature,
+                              RowPrefetcher& next_keys) {
+    const float* weights = scores_;
+    // Spread over all passes, so that memory is never idle.
+    const int64_t prefetch_period = std::bit_floor<uint64_t>(CeilDiv(value_width_, kMostValueVectors * kLanes));
+    RowPrefetcher prefetcher = next_keys;
+    for (; feature + kVectors * kLanes <= value_width_; feature += kVectors * kLanes) {
+      std::array<Floats, size_t{kRows} * kVectors> sums;
+      FOOTHILL_UNROLL
+      for (Floats& sum : sums) sum = Zeros();
+      for (int64_t key = 0; key < count; ++key) {
+        if ((key & (prefetch_period - 1)) == 0) prefetcher.Advance(1);
+        FOOTHILL_UNROLL
+        for (int vector = 0; vector < kVectors; ++vector) {
+          const Floats part = Load(values + key * pitch + feature + vector * kLanes);
+          FOOTHILL_UNROLL
+          for (int row = 0; row < kRows; ++row) {
+            Floats& sum = sums[row * kVectors + vector];
+            sum = hn::MulAdd(Splat(weights[key * kRows + row]), part, sum);
+          }
+        }
+      }
+      FOOTHILL_UNROLL
+      for (int index = 0; index < kRows * kVectors; ++index) {
+        float* at = sums_ + index / kVectors * value_width_ + feature + index % kVectors * kLanes;
+        Store(hn::MulAdd(Load(at), Splat(rows_.rescale[index / kVectors]), sums[index]), at);
+      }
+    }
+    if constexpr (kVectors > 1) {
+      if (feature < value_width_) AddValues<kVectors / 2>(values, pitch, count, feature, prefetcher);
+    }
+  }
+
+  TaskRows rows_;
+  const AttentionProblem& problem_;
+  const int64_t key_width_;
+  const int64_t value_width_;
+  float* queries_;  // [row][feature]
+  float* scores_;   // [key][row]
+  float* sums_;     // [row][feature]
+  float* staging_;
+};
+
+template <int kRows>
+void RunThin(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group) {
+  if constexpr (kRows > 1) {
+    if (group.rows() <= kRows / 2) {
+      RunThin<kRows / 2>(problem, tiles, group);
+      return;
+    }
+  }
+  [[maybe_unused]] const FloatModeScope float_mode;
+  ThinTask<kRows>(problem, group).Run(tiles);
+}
+
+}  // namespace
+
+const ThinAttention kThinAttention = {kLanes / 2, RunThin<std::max<int>(kLanes / 2, 1)>};
+
+}  // namespace foothill::cpu::FOOTHILL_TARGET

@@ -1,0 +1,117 @@
+// Float vectors of the target that this file is compiled for, and what Highway 1.0.3 lacks.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+#define FOOTHILL_UNROLL _Pragma("GCC unroll 32")
+#define FOOTHILL_INLINE_LAMBDA __attribute__((always_inline))
+
+namespace foothill::cpu::FOOTHILL_TARGET {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::ScalableTag<float>;
+using IntTag = hn::RebindToSigned<FloatTag>;
+using WordTag = hn::RebindToUnsigned<FloatTag>;
+using Floats = hn::Vec<FloatTag>;
+using Ints = hn::Vec<IntTag>;
+using Words = hn::Vec<WordTag>;
+
+inline constexpr int64_t kLanes = hn::MaxLanes(FloatTag());
+inline constexpr int kRegisters = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Floats Splat(float value) { return hn::Set(FloatTag(), value); }
+HWY_INLINE Floats Zeros() { return hn::Zero(FloatTag()); }
+HWY_INLINE Floats Load(const float* from) { return hn::LoadU(FloatTag(), from); }
+HWY_INLINE Ints Load(const int32_t* from) { return hn::LoadU(IntTag(), from); }
+HWY_INLINE void Store(Floats vector, float* to) { hn::StoreU(vector, FloatTag(), to); }
+HWY_INLINE Words BitsOf(Floats vector) { return hn::BitCast(WordTag(), vector); }
+HWY_INLINE Floats FromBits(Words vector) { return hn::BitCast(FloatTag(), vector); }
+
+// 2^x for x below 128, within 4e-6 relative (3e-7 if kPrecise). -infinity gives 0 and NaN gives NaN.
+template <bool kPrecise = false>
+HWY_INLINE Floats Exp2(Floats x) {
+#if HWY_TARGET <= HWY_AVX3
+  const Floats fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+#else
+  // Adding this leaves the floor of x, biased as an exponent, in the low bits. A whole x may go to the integer below,
+  // which only moves the fraction from 0 to 1.
+  const Floats magic = Splat(0x1.8p23F + 127);
+  const Floats shifted = (x - Splat(0.5F)) + magic;
+  const Floats fraction = x - (shifted - magic);
+#endif
+  // Minimax fits of 2^f on [0, 1], exact at both ends.
+  constexpr std::array kFour = {0.0135557472F, 0.0520323689F, 0.241379763F, 0.693032121F};
+  constexpr std::array kFive = {0.00187931864F, 0.00899099509F, 0.055818676F, 0.240159271F, 0.693151739F};
+  const float* terms = kPrecise ? kFive.data() : kFour.data();
+  Floats power = Splat(terms[0]);
+  FOOTHILL_UNROLL
+  for (int term = 1; term < (kPrecise ? 5 : 4); ++term) power = hn::MulAdd(power, fraction, Splat(terms[term]));
+  power = hn::MulAdd(power, fraction, Splat(1));
+#if HWY_TARGET <= HWY_AVX3
+  return Floats{_mm512_scalef_ps(power.raw, x.raw)};
+#else
+  return hn::IfThenZeroElse(x < Splat(-126), power * FromBits(hn::ShiftLeft<23>(BitsOf(shifted))));
+#endif
+}
+
+using Square = std::array<Floats, kLanes>;
+
+// Moves bits, so it serves any 32-bit cells.
+HWY_INLINE void Transpose([[maybe_unused]] Square& rows) {
+#if HWY_TARGET != HWY_SCALAR
+  FOOTHILL_UNROLL
+  for (int round = 1; round < kLanes; round *= 2) {
+    const Square before = rows;
+    FOOTHILL_UNROLL
+    for (int pair = 0; pair < kLanes / 2; ++pair) {
+      rows[pair] = hn::ConcatEven(FloatTag(), before[2 * pair + 1], before[2 * pair]);
+      rows[pair + kLanes / 2] = hn::ConcatOdd(FloatTag(), before[2 * pair + 1], before[2 * pair]);
+    }
+  }
+#endif
+}
+
+// Lane i of the result is the sum of the lanes of rows[i].
+HWY_INLINE Floats SumOfEach(Square& rows) {
+#if HWY_TARGET != HWY_SCALAR
+  FOOTHILL_UNROLL
+  for (int pairs = kLanes / 2; pairs > 0; pairs /= 2) {
+    FOOTHILL_UNROLL
+    for (int pair = 0; pair < pairs; ++pair) {
+      rows[pair] = hn::ConcatEven(FloatTag(), rows[2 * pair + 1], rows[2 * pair]) +
+                   hn::ConcatOdd(FloatTag(), rows[2 * pair + 1], rows[2 * pair]);
+    }
+  }
+#endif
+  return rows[0];
+}
+
+// While one lives, this thread rounds to nearest and takes subnormal floats for zero. On x86 each subnormal would
+// cost a hundred cycles, and softmax makes many.
+class FloatModeScope {
+ public:
+  FloatModeScope(const FloatModeScope&) = delete;
+  FloatModeScope& operator=(const FloatModeScope&) = delete;
+#if defined(__x86_64__)
+  FloatModeScope() : saved_(_mm_getcsr()) { _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | kDenormalsAreZero); }
+  ~FloatModeScope() { _mm_setcsr(saved_); }
+
+ private:
+  static constexpr unsigned kDenormalsAreZero = 0x40;
+  unsigned saved_;
+#else
+  FloatModeScope() = default;
+#endif
+};
+
+}  // namespace foothill::cpu::FOOTHILL_TARGET

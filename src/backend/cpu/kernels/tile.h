@@ -1,0 +1,104 @@
+// The register tile behind every matrix product: cells of the left matrix are broadcast against vectors of the right.
+#pragma once
+
+#include <algorithm>
+
+#include "backend/cpu/kernels/cells.h"
+
+namespace foothill::cpu::FOOTHILL_TARGET {
+
+// The largest tile leaves a register for each right-hand vector and for the broadcasts.
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
+
+// result[row][column] = sum over k < depth of left[row * left_row_step + k * left_depth_step]
+//                                           . right[k * right_pitch + column]
+struct Product {
+  const float* left;
+  int64_t left_row_step;
+  int64_t left_depth_step;
+  const float* right;
+  int64_t right_pitch;
+  int64_t rows;
+  int64_t vectors;  // of columns
+  int64_t depth;    // in cells
+};
+
+template <int kRows, int kVectors, class Sink>
+HWY_NOINLINE void MultiplyTile(const Product& product, int64_t first_row, int64_t first_column, Sink sink) {
+  const int64_t row_step = product.left_row_step;
+  const int64_t depth_step = product.left_depth_step;
+  const int64_t pitch = product.right_pitch;
+  const float* left = product.left + first_row * row_step;
+  const float* right = product.right + first_column;
+
+  std::array<std::array<Floats, kVectors>, kRows> sums;
+  FOOTHILL_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    FOOTHILL_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = Zeros();
+  }
+  int64_t remaining = product.depth;
+  do {
+    std::array<Floats, kVectors> columns;
+    FOOTHILL_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) columns[vector] = Load(right + vector * kLanes);
+    FOOTHILL_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const Floats cell = Splat(left[row * row_step]);
+      FOOTHILL_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) {
+        sums[row][vector] = AddDot(sums[row][vector], cell, columns[vector]);
+      }
+    }
+    left += depth_step;
+    right += pitch;
+  } while (--remaining > 0);
+  FOOTHILL_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    FOOTHILL_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      sink(first_row + row, first_column + vector * kLanes, SumValue(sums[row][vector]));
+    }
+  }
+}
+
+// All rows of `vectors` vectors of columns, for any `vectors` up to kVectors.
+template <int kVectors, class Sink, class Between>
+void MultiplyStrip(const Product& product, int64_t first_column, int64_t vectors, const Sink& sink, Between& between) {
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) {
+      MultiplyStrip<kVectors - 1>(product, first_column, vectors, sink, between);
+      return;
+    }
+  }
+  // Eight sums in flight hide the latency of the multiply-add, so narrow tiles are taller, and a remainder of two
+  // rows goes with the tile before it as two of four.
+  constexpr int kRows = kVectors == 1 ? 8 : kTileRows;
+  int64_t row = 0;
+  const auto take = [&]<int kTaken>(int64_t spare) FOOTHILL_INLINE_LAMBDA {
+    for (; product.rows - row >= kTaken && product.rows - row - kTaken != spare; row += kTaken) {
+      between();
+      MultiplyTile<kTaken, kVectors>(product, row, first_column, sink);
+    }
+  };
+  take.template operator()<kRows>(kRows == 6 ? 2 : -1);
+  take.template operator()<4>(-1);
+  take.template operator()<2>(-1);
+  take.template operator()<1>(-1);
+}
+
+// Hands each vector of the result to sink(row, first column, floats), which should be small and hold its captures by
+// value. between() runs before each tile: the place to prefetch. The depth is at least 1.
+template <class Sink, class Between>
+void Multiply(const Product& product, const Sink& sink, Between&& between) {
+  for (int64_t done = 0; done < product.vectors;) {
+    // Five vectors go faster as three and two than as four and one.
+    const int64_t remaining = product.vectors - done;
+    const int64_t vectors = remaining == 5 && kTileVectors == 4 ? 3 : std::min<int64_t>(remaining, kTileVectors);
+    MultiplyStrip<kTileVectors>(product, done * kLanes, vectors, sink, between);
+    done += vectors;
+  }
+}
+
+}  // namespace foothill::cpu::FOOTHILL_TARGET

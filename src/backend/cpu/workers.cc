@@ -1,0 +1,74 @@
+#include "backend/cpu/workers.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <utility>
+#include <vector>
+
+#include "core/error.h"
+#include "core/process.h"
+#include "core/settings.h"
+
+namespace foothill::cpu {
+namespace {
+
+int PoolSize() {
+  static const int size = GetSettings().threads > 0 ? GetSettings().threads : tbb::info::default_concurrency();
+  return size;
+}
+
+#ifdef __SANITIZE_THREAD__
+
+// ThreadSanitizer cannot see the synchronisation inside a prebuilt TBB.
+void RunOnThreads(int threads, FunctionRef<void()> body) {
+  std::vector<std::future<void>> others;
+  for (int thread = 1; thread < threads; ++thread) others.push_back(std::async(std::launch::async, body));
+  body();
+  for (auto& other : others) other.get();
+}
+
+#else
+
+tbb::task_arena* CreateArena() {
+  // Left alone, TBB starts no more threads than there are cores.
+  if (PoolSize() > tbb::info::default_concurrency()) {
+    [[maybe_unused]] static const auto* const limit =
+        new tbb::global_control(tbb::global_control::max_allowed_parallelism, PoolSize());
+  }
+  return new tbb::task_arena(PoolSize());
+}
+
+void RunOnThreads(int threads, FunctionRef<void()> body) {
+  static tbb::task_arena* const arena = CreateArena();
+  arena->execute([&] { tbb::parallel_for(0, threads, [&](int /*thread*/) { body(); }, tbb::simple_partitioner()); });
+}
+
+#endif
+
+}  // namespace
+
+Workers::Workers(int threads, std::stop_token stop) : threads_(1), stop_(std::move(stop)) {
+  // The pool's threads do not survive a fork.
+  if (!IsForkedChild()) threads_ = threads > 0 ? std::min(threads, PoolSize()) : PoolSize();
+}
+
+void Workers::ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) const {
+  std::atomic<int64_t> next = 0;
+  const auto take_items = [&] {
+    for (int64_t item = next++; item < count && !stop_.stop_requested(); item = next++) body(item);
+  };
+  if (const auto threads = static_cast<int>(std::min<int64_t>(threads_, count)); threads > 1) {
+    RunOnThreads(threads, take_items);
+  } else {
+    take_items();
+  }
+  if (stop_.stop_requested()) Fail(Fault::kCancelled, "the work was cancelled");
+}
+
+}  // namespace foothill::cpu

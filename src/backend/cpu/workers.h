@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+
+#include "core/function_ref.h"
+
+namespace foothill::cpu {
+
+// One caller's share of the thread pool that all virtual devices use.
+class Workers {
+ public:
+  // At most `threads` at a time, the caller included; 0 for the whole pool.
+  Workers(int threads, std::stop_token stop);
+
+  int threads() const { return threads_; }
+
+  // Calls body(0) to body(count - 1), each on the next free thread and in that order, so long items should come
+  // first. An item must never wait for another. Throws what an item threw, or Fault::kCancelled once stopped.
+  void ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) const;
+
+ private:
+  int threads_;
+  std::stop_token stop_;
+};
+
+}  // namespace foothill::cpu
