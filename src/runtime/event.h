@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include "runtime/stream.h"
+
+namespace foothill {
+
+// Names a point in a stream. Waits and queries refer to the latest Record before them, so a later one never
+// disturbs them.
+class Event {
+ public:
+  static constexpr std::string_view kKind = "event";
+
+  struct Abilities {
+    bool holds_streams;
+    bool timed;
+    bool resettable;
+    bool complete_when_unrecorded;
+  };
+
+  explicit Event(Abilities abilities) : abilities_(abilities) {}
+
+  void Record(const std::shared_ptr<Stream>& stream);
+  void Reset();
+  bool IsComplete() const;
+
+  // Holds the host, and throws the failure of any work that it waited for.
+  void Synchronize(Deadline deadline) const;
+
+  // Holds the stream's later tasks, and not the host.
+  void Hold(Stream& stream) const;
+
+  static std::chrono::duration<float, std::milli> Elapsed(const Event& start, const Event& end);
+
+ private:
+  struct Mark {
+    std::shared_ptr<Stream> stream;
+    Stream::Ticket ticket;
+    std::shared_ptr<std::optional<Clock::time_point>> time;  // set by the stream's thread; read once the ticket is done
+  };
+
+  std::optional<Mark> LatestMark() const;
+  Clock::time_point Time(std::string_view name) const;
+
+  const Abilities abilities_;
+  mutable std::mutex mutex_;
+  std::optional<Mark> mark_;
+};
+
+}  // namespace foothill

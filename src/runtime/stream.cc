@@ -1,0 +1,149 @@
+#include "runtime/stream.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <thread>
+#include <utility>
+
+#include "core/process.h"
+#include "runtime/handle_table.h"
+
+namespace foothill {
+namespace {
+
+// A stream whose thread runs, whether or not the program still has a handle to it.
+struct RunningStream {
+  std::shared_ptr<Stream> stream;
+};
+
+std::atomic<bool> exiting = false;
+
+// No task may run while the process destroys its static objects.
+void StopStreamsAtExit() {
+  if (IsForkedChild()) return;
+  exiting = true;
+  const auto all = HandleTable<RunningStream>::Get().All();
+  for (const auto& running : all) running->stream->Cancel();
+  for (const auto& running : all) running->stream->Close();
+}
+
+}  // namespace
+
+Stream::Ticket Stream::Submit(Task task) {
+  Queued queued{std::move(task), {}};
+  for (const Access& access : queued.task.accesses) {
+    if (auto block = FindAllocation(access.view.extent().data())) queued.blocks.push_back(std::move(block));
+  }
+
+  std::unique_lock lock(mutex_);
+  if (closed_ || exiting) Fail(Fault::kCancelled, "the stream was destroyed, or the process is exiting");
+  if (!queue_) StartThread();
+  waiting_.push_back(std::move(queued));
+  const Ticket ticket = ++submitted_;
+  lock.unlock();
+  work_arrived_.notify_one();
+  return ticket;
+}
+
+Stream::Ticket Stream::LastTicket() const {
+  const std::scoped_lock lock(mutex_);
+  return submitted_;
+}
+
+bool Stream::IsDone(Ticket ticket) const {
+  const std::scoped_lock lock(mutex_);
+  return done_ >= ticket;
+}
+
+bool Stream::Wait(Ticket ticket, Deadline deadline, const std::stop_token& stop) const {
+  const std::stop_callback wake(stop, [this] {
+    const std::scoped_lock lock(mutex_);
+    work_done_.notify_all();
+  });
+  const auto over = [&] { return done_ >= ticket || stop.stop_requested(); };
+  std::unique_lock lock(mutex_);
+  if (deadline) {
+    work_done_.wait_until(lock, *deadline, over);
+  } else {
+    work_done_.wait(lock, over);
+  }
+  return done_ >= ticket;
+}
+
+void Stream::ThrowIfFailed() {
+  const std::scoped_lock lock(mutex_);
+  if (const auto failure = std::exchange(failure_, std::nullopt)) throw Error(*failure);
+}
+
+void Stream::Synchronize(Deadline deadline) {
+  if (!Wait(LastTicket(), deadline)) Fail(Fault::kStreamTimeout, "the time-out expired with work still queued");
+  ThrowIfFailed();
+}
+
+void Stream::Close() {
+  std::unique_lock lock(mutex_);
+  closed_ = true;
+  work_arrived_.notify_one();
+  work_done_.wait(lock, [this] { return !queue_; });
+}
+
+void Stream::Cancel() {
+  stop_.request_stop();
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+  work_arrived_.notify_one();
+}
+
+void Stream::StartThread() {
+  auto queue = backend_.CreateQueue({.device = device_, .threads = 0, .stop = stop_.get_token()});
+  // After the backend has started, so that this handler runs before any of the backend's own.
+  [[maybe_unused]] static const int registered = std::atexit(StopStreamsAtExit);
+
+  auto& table = HandleTable<RunningStream>::Get();
+  void* const entry = table.Add(std::make_shared<RunningStream>(RunningStream{shared_from_this()}));
+  try {
+    std::thread([self = shared_from_this(), &table, entry] {
+      self->Serve();
+      table.TryRemove(entry);
+    }).detach();
+  } catch (const std::system_error& error) {
+    table.TryRemove(entry);
+    Fail(Fault::kOutOfMemory, "cannot start the stream's thread: {}", error.what());
+  }
+  queue_ = std::move(queue);
+}
+
+void Stream::Serve() {
+  const std::stop_token stop = stop_.get_token();
+  std::unique_lock lock(mutex_);
+  while (true) {
+    work_arrived_.wait(lock, [this] { return closed_ || !waiting_.empty(); });
+    if (waiting_.empty()) break;
+    {
+      const Queued queued = std::move(waiting_.front());
+      waiting_.pop_front();
+      lock.unlock();
+      if (!stop.stop_requested()) {
+        Attempt(queued.task.call, [&] { queued.task.run(*queue_, stop); });
+        Attempt(queued.task.call, [&] { queue_->Finish(); });
+      }
+    }
+    lock.lock();
+    ++done_;
+    work_done_.notify_all();
+  }
+  queue_.reset();
+  work_done_.notify_all();
+}
+
+void Stream::Attempt(std::string_view call, FunctionRef<void()> step) {
+  try {
+    step();
+  } catch (const std::exception&) {
+    const Error error = CurrentError();
+    const std::scoped_lock lock(mutex_);
+    if (!failure_) failure_.emplace(error.fault(), fmt::format("{} failed while running: {}", call, error.what()));
+  }
+}
+
+}  // namespace foothill

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string_view>
+#include <vector>
+
+#include "core/error.h"
+#include "core/function_ref.h"
+#include "runtime/memory.h"
+#include "runtime/task.h"
+
+namespace foothill {
+
+using Clock = std::chrono::steady_clock;
+using Deadline = std::optional<Clock::time_point>;  // none never expires
+
+// Runs tasks in order on a host thread of its own, which starts with the first task.
+class Stream : public std::enable_shared_from_this<Stream> {
+ public:
+  static constexpr std::string_view kKind = "stream";
+
+  // Names a task by its place in the stream, from 1.
+  using Ticket = uint64_t;
+
+  Stream(Backend& backend, int device) : backend_(backend), device_(device) {}
+
+  int device() const { return device_; }
+
+  // Keeps alive the blocks that the task touches, until it is done.
+  Ticket Submit(Task task);
+  Ticket LastTicket() const;
+
+  // Whether that task and those before it are done or cancelled. Wait gives false on expiry or on `stop`.
+  bool IsDone(Ticket ticket) const;
+  bool Wait(Ticket ticket, Deadline deadline = {}, const std::stop_token& stop = {}) const;
+
+  // Throws, once, the first failure since the last call. Tasks after a failed one still run.
+  void ThrowIfFailed();
+
+  // Waits for all work so far, then does the same. Throws Fault::kStreamTimeout on expiry.
+  void Synchronize(Deadline deadline = {});
+
+  // Both end the stream for good. Close waits for its work and its thread. Cancel drops the queued work, asks the
+  // running task to stop, and returns at once.
+  void Close();
+  void Cancel();
+
+ private:
+  struct Queued {
+    Task task;
+    std::vector<std::shared_ptr<const Allocation>> blocks;
+  };
+
+  void StartThread();
+  void Serve();
+  void Attempt(std::string_view call, FunctionRef<void()> step);
+
+  Backend& backend_;
+  const int device_;
+  std::stop_source stop_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  mutable std::condition_variable work_done_;
+  std::unique_ptr<Queue> queue_;  // exists while the thread runs
+  std::deque<Queued> waiting_;
+  Ticket submitted_ = 0;
+  Ticket done_ = 0;
+  bool closed_ = false;
+  std::optional<Error> failure_;
+};
+
+}  // namespace foothill
