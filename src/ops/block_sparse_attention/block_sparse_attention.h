@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "core/export.h"
+#include "core/policy.h"
+#include "core/tensor_view.h"
+#include "ops/plan.h"
+
+namespace foothill {
+
+// The parameters of aclnnBlockSparseAttention, unchecked. Null pointers are empty optionals.
+struct BlockSparseAttentionArguments {
+  static constexpr int64_t kNoWindow = 2147483647;
+
+  std::optional<TensorView> query;
+  std::optional<TensorView> key;
+  std::optional<TensorView> value;
+  std::optional<TensorView> block_mask;
+  std::optional<TensorView> token_mask;
+  std::optional<Dims> block_shape;
+  std::optional<Dims> query_lengths;
+  std::optional<Dims> key_lengths;
+  std::optional<TensorView> block_table;
+  std::optional<std::string_view> query_layout;
+  std::optional<std::string_view> key_layout;
+  int64_t kv_heads = 0;
+  int64_t mask_type = 0;
+  double scale = 1;
+  int64_t inner_precise = 0;
+  int64_t page_size = 0;
+  int64_t tokens_before = kNoWindow;
+  int64_t tokens_after = kNoWindow;
+  int64_t lse_flag = 0;
+  std::optional<TensorView> output;
+  std::optional<TensorView> lse;
+};
+
+// Every view must have passed CheckAddressable.
+FOOTHILL_PRIVATE Plan PlanBlockSparseAttention(const BlockSparseAttentionArguments& arguments, const Policy& policy,
+                                               Backend& backend);
+
+}  // namespace foothill

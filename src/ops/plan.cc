@@ -1,0 +1,72 @@
+#include "ops/plan.h"
+
+#include <string>
+#include <utility>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "core/settings.h"
+#include "runtime/stream.h"
+
+namespace foothill {
+namespace {
+
+void CheckAddresses(const Plan& plan) {
+  for (const Operand& operand : plan.operands) {
+    if (!operand.view || operand.view->empty()) continue;
+    const void* data = operand.view->data;
+    if (data == nullptr) Fail(Fault::kNullArgument, "{} has a null data address", operand.name);
+    // Complex numbers are aligned as their parts are.
+    const DType type = operand.view->type;
+    const int64_t alignment = SizeOf(type) / (type == DType::kComplex32 || type == DType::kComplex64 ? 2 : 1);
+    if (reinterpret_cast<uintptr_t>(data) % alignment != 0) {
+      Refuse("{} is at {}, expected a multiple of {} bytes for {}", operand.name, data, alignment, NameOf(type));
+    }
+  }
+}
+
+void RunLogged(const Plan& plan, const Launch& launch) {
+  const auto start = Clock::now();
+  plan.work(launch);
+  if (!GetSettings().verbose) return;
+  launch.queue.Finish();
+  const std::chrono::duration<double, std::milli> time = Clock::now() - start;
+  std::string line(plan.call);
+  for (const Operand& operand : plan.operands) {
+    if (!operand.view) continue;
+    line += fmt::format(" {}={}{}", operand.name, NameOf(operand.view->type), ToString(operand.view->shape));
+  }
+  // FOOTHILL_VERBOSE asked for this line, so no log level hides it.
+  Log(LogLevel::kOff, "launch", fmt::format("{} kernel={} time={:.3f}ms", line, plan.kernel, time.count()));
+}
+
+}  // namespace
+
+void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& stream) {
+  if (workspace_bytes < plan.workspace_bytes) {
+    Refuse("workspaceSize is {}, expected at least {}", workspace_bytes, plan.workspace_bytes);
+  }
+  if (workspace == nullptr && plan.workspace_bytes > 0) Fail(Fault::kNullArgument, "workspace is null");
+  if (!plan.work) return;
+  CheckAddresses(plan);
+
+  Task task{plan.call, {}, [plan, workspace](Queue& queue, const std::stop_token& stop) {
+              RunLogged(plan, {queue, plan.operands, static_cast<std::byte*>(workspace), stop});
+            }};
+  for (const Operand& operand : plan.operands) {
+    if (operand.view) task.accesses.push_back({operand.name, *operand.view, operand.writes});
+  }
+  if (plan.workspace_bytes > 0) {
+    task.accesses.push_back({"workspace", TensorView::Bytes(workspace, plan.workspace_bytes), true});
+  }
+  stream.Submit(std::move(task));
+  if (GetSettings().launch_blocking) stream.Synchronize();
+}
+
+void Run(const Plan& plan, void* workspace, Queue& queue) {
+  if (!plan.work) return;
+  CheckAddresses(plan);
+  RunLogged(plan, {queue, plan.operands, static_cast<std::byte*>(workspace), {}});
+}
+
+}  // namespace foothill
