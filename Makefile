@@ -1,0 +1,61 @@
+# Shortcuts over the CMake presets. Each target first installs what it lacks, and says so.
+PREFIX ?= $(HOME)/foothill
+VENV ?= .venv
+PRESET ?= full
+
+PYTHON := $(abspath $(VENV))/bin/python
+BUILD := build/$(PRESET)
+WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(BUILD))
+JOBS := $(shell nproc)
+CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
+
+.PHONY: demo install test bench asan tsan lint format check-full clean release full venv
+
+demo: release
+	build/release/bin/video_attention
+
+install: release
+	cmake --install build/release --prefix "$(PREFIX)"
+
+test: full
+	$(CTEST) $(BUILD)
+	$(WITH_BUILD) $(PYTHON) -m pytest -q
+
+# make bench ONLY=block_sparse runs one table.
+bench: full
+	$(WITH_BUILD) $(PYTHON) -m bench $(ONLY)
+
+asan tsan:
+	@scripts/need-packages build test
+	cmake --preset $@ --log-level=WARNING
+	cmake --build build/$@ -j $(JOBS)
+	$(CTEST) build/$@
+
+lint: full
+	@scripts/need-packages lint
+	scripts/lint $(PYTHON) $(BUILD)
+
+format: venv
+	@scripts/need-packages lint
+	scripts/lint $(PYTHON) --fix
+
+check-full: test asan tsan lint
+	@scripts/need-packages emulation
+	scripts/check-other-cpus $(BUILD)
+	$(WITH_BUILD) $(PYTHON) -m pytest -q -m slow
+
+clean:
+	rm -rf build
+
+release:
+	@scripts/need-packages build
+	cmake --preset release --log-level=WARNING
+	cmake --build build/release -j $(JOBS)
+
+full: venv
+	@scripts/need-packages build test
+	cmake --preset $(PRESET) --log-level=WARNING -DPython_EXECUTABLE=$(PYTHON)
+	cmake --build $(BUILD) -j $(JOBS)
+
+venv:
+	@scripts/need-python $(VENV)

@@ -1,0 +1,54 @@
+# The compiler's side of the table in src/backend/cpu/targets.h: each target's cell depth and flags.
+set(FOOTHILL_CPU_TARGETS)
+
+macro(foothill_cpu_target name cell_depth)
+  list(APPEND FOOTHILL_CPU_TARGETS ${name})
+  set(FOOTHILL_${name}_CELL_DEPTH ${cell_depth})
+  set(FOOTHILL_${name}_FLAGS ${ARGN})
+endmacro()
+
+# From the least capable to the most. The linker keeps the first copy of an inline function that several targets
+# emit, so in this order no target ever calls code that needs more than it does itself.
+foothill_cpu_target(portable 1 -DHWY_COMPILE_ONLY_SCALAR)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+  foothill_cpu_target(avx2 1 ${avx2})
+  foothill_cpu_target(avx_vnni 4 ${avx2})  # its one new instruction is written in assembly
+  foothill_cpu_target(avx512 1 ${avx512})
+  foothill_cpu_target(avx512_vnni 4 ${avx512})
+  foothill_cpu_target(avx512_bf16 2 ${avx512} -mavx512bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  foothill_cpu_target(neon 1 -DHWY_COMPILE_ONLY_STATIC)
+  foothill_cpu_target(neon_dot 4 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+dotprod)
+endif()
+
+# Compiles sources once per CPU target, and sets `objects_var` to the objects in linking order. FLOAT, REAL and ALL
+# name the same lists of targets as the macros in targets.h.
+function(foothill_cpu_kernels name objects_var)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "FLOAT;REAL;ALL")
+  set(objects)
+  foreach(target IN LISTS FOOTHILL_CPU_TARGETS)
+    set(depth ${FOOTHILL_${target}_CELL_DEPTH})
+    set(sources ${arg_ALL})
+    if(depth LESS_EQUAL 2)
+      list(APPEND sources ${arg_REAL})
+    endif()
+    if(depth EQUAL 1)
+      list(APPEND sources ${arg_FLOAT})
+    endif()
+    if(NOT sources)
+      continue()
+    endif()
+    add_library(${name}_${target} OBJECT ${sources})
+    target_compile_definitions(${name}_${target} PRIVATE FOOTHILL_TARGET=${target} FOOTHILL_CELL_DEPTH=${depth})
+    # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.
+    target_compile_options(${name}_${target} PRIVATE ${FOOTHILL_${target}_FLAGS} -fno-math-errno
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+    target_include_directories(${name}_${target} SYSTEM PRIVATE
+      $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+    target_link_libraries(${name}_${target} PRIVATE foothill_internal_headers)
+    list(APPEND objects $<TARGET_OBJECTS:${name}_${target}>)
+  endforeach()
+  set(${objects_var} ${objects} PARENT_SCOPE)
+endfunction()
