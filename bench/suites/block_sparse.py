@@ -1,0 +1,154 @@
+"""aclnnBlockSparseAttention against PyTorch's ways to the same result."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch.nn.attention.flex_attention import BlockMask, flex_attention
+from torch.nn.functional import scaled_dot_product_attention as sdpa
+
+from bench import cann, harness
+
+HEADS, TOKENS, BLOCK = 4, 4096, 128
+NO_WINDOW = 2**31 - 1
+Peer = Callable[[], torch.Tensor]
+
+
+def random_mask(shape: tuple[int, ...], density: float) -> torch.Tensor:
+    """The same number of blocks in every row, which the gathering peer needs, and rounded down."""
+    kept = torch.rand(shape).topk(max(1, int(density * shape[-1]))).indices
+    return torch.zeros(shape, dtype=torch.int8).scatter_(-1, kept, 1)
+
+
+def foothill(
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    mask: torch.Tensor,
+    out: torch.Tensor,
+    *,
+    lengths: list[int] | None = None,
+    lse: torch.Tensor | None = None,
+    block_shape: tuple[int, int] = (BLOCK, BLOCK),
+) -> cann.Operator:
+    layout = "BNSD" if q.ndim == 4 else "TND"
+    inputs = (q, k, v, mask, None, list(block_shape), lengths, lengths, None, layout, layout, k.shape[1])
+    settings = (0, q.shape[-1] ** -0.5, 0, 0, NO_WINDOW, NO_WINDOW, int(lse is not None))
+    return cann.Operator("aclnnBlockSparseAttention", *inputs, *settings, out, lse)
+
+
+def flex_peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> Peer:
+    # All as full blocks, which skip the mask function. Building the BlockMask is not timed.
+    counts, order = mask.sum(-1, dtype=torch.int32), mask.argsort(dim=-1, descending=True, stable=True).int()
+    blocks = BlockMask.from_kv_blocks(torch.zeros_like(counts), order.clone(), counts, order, BLOCK_SIZE=BLOCK)
+    torch.compiler.reset()
+    compiled = torch.compile(flex_attention, dynamic=False)
+    return lambda: torch.as_tensor(compiled(q, k, v, block_mask=blocks))
+
+
+def gather_peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> Peer:
+    """Gathers the kept blocks into preallocated buffers, a few query blocks at a time so that they stay in cache."""
+    size, blocks = q.shape[-1], mask.shape[-1]
+    rows = mask.reshape(-1, blocks)
+    kept = rows.nonzero()[:, 1].view(len(rows), -1) + torch.arange(len(rows))[:, None] // mask.shape[-2] * blocks
+    batch, keys = 2 * harness.THREADS, kept.shape[1] * BLOCK
+    k_kept, v_kept = (q.new_empty(batch, keys, size) for _ in range(2))
+    scores, out = q.new_empty(batch, BLOCK, keys), torch.empty_like(q)
+    q_blocks, out_blocks = q.view(-1, BLOCK, size), out.view(-1, BLOCK, size)
+
+    def peer() -> torch.Tensor:
+        for first in range(0, len(rows), batch):
+            some = slice(first, first + batch)
+            count = len(kept[some])
+            for source, gathered in (k, k_kept), (v, v_kept):
+                flat = source.view(-1, BLOCK * size)
+                torch.index_select(flat, 0, kept[some].flatten(), out=gathered[:count].view(-1, BLOCK * size))
+            scores[:count].baddbmm_(q_blocks[some], k_kept[:count].mT, beta=0, alpha=size**-0.5)
+            torch.bmm(scores[:count].softmax(-1), v_kept[:count], out=out_blocks[some])
+        return out
+
+    return peer
+
+
+def peers_for(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> dict[str, Peer]:
+    upcast = [each.float() for each in (q, k, v)]
+
+    def in_float32(peer: Peer) -> Peer:
+        def converted() -> torch.Tensor:
+            for wide, narrow in zip(upcast, (q, k, v), strict=True):
+                wide.copy_(narrow)
+            return peer().to(q.dtype)
+
+        return converted
+
+    wide_q, wide_k, wide_v = upcast
+    peers = {"gather fp32": in_float32(gather_peer(wide_q, wide_k, wide_v, mask))}
+    if q.dtype == torch.bfloat16:  # PyTorch's bmm has no fast float16 kernel on most CPUs
+        peers["gather"] = gather_peer(q, k, v, mask)
+    if mask.all():
+        peers["SDPA"] = lambda: sdpa(q, k, v)
+        peers["SDPA fp32"] = in_float32(lambda: sdpa(wide_q, wide_k, wide_v))
+    else:
+        peers["Flex"] = flex_peer(q, k, v, mask)
+    return peers
+
+
+def run_plain(options: harness.Options) -> None:
+    peer_names = ("SDPA", "SDPA fp32", "Flex", "gather", "gather fp32")
+    title = f"Block-sparse attention, BNSD, N={HEADS}, S={TOKENS}. Peers: their time over Foothill's."
+    harness.print_header(title, "Case", "ms", "GFLOP/s", "Of peak", *peer_names)
+    for dtype in torch.bfloat16, torch.float16:
+        for size, density in (128, 1.0), (128, 0.25), (128, 0.1), (64, 0.25):
+            q, k, v, out = (torch.randn(1, HEADS, TOKENS, size).to(dtype) for _ in range(4))
+            mask = random_mask((1, HEADS, TOKENS // BLOCK, TOKENS // BLOCK), density)
+            case = f"{harness.DTYPE_NAMES[dtype]}, D={size}, {mask.float().mean():.0%} kept"
+            if options.case not in case:
+                continue
+            flops = 4 * size * BLOCK * BLOCK * int(mask.sum())
+            ours = foothill(q, k, v, mask, out)
+            ours()
+            contenders = {"peak": harness.at_peak(flops, dtype), "foothill": harness.timed(ours)}
+            for name, peer in (peers_for(q, k, v, mask) if options.peers else {}).items():
+                harness.check_agreement(name, peer(), out)
+                contenders[name] = harness.timed(peer)
+            race = harness.Race(contenders, options.rounds)
+            seconds = race.seconds("foothill")
+            figures = (f"{seconds * 1e3:.1f}", f"{flops / seconds / 1e9:.0f}", f"{race.ratio('peak'):.0%}")
+            harness.print_row((case, *figures, *map(race.speedup, peer_names)))
+
+
+def run_ragged(options: harness.Options) -> None:
+    lengths, size, density = [4001, 2950, 1237], 128, 0.25
+    title = f"TND, {HEADS} query heads on 2 key heads, lengths {lengths}, LSE on, against the plain case above."
+    harness.print_header(title, "Case", "ms", "Of peak", "Time per FLOP, over the plain case's")
+    for dtype in torch.bfloat16, torch.float16:
+        case = f"{harness.DTYPE_NAMES[dtype]}, D={size}, {density:.0%} kept, ragged"
+        if options.case not in case:
+            continue
+        blocks = math.ceil(max(lengths) / BLOCK)
+        mask = torch.zeros(len(lengths), HEADS, blocks, blocks, dtype=torch.int8)
+        flops = 0
+        for plane, length in zip(mask, lengths, strict=True):
+            used = math.ceil(length / BLOCK)
+            plane[:, :used, :used] = random_mask((HEADS, used, used), density)
+            tokens = (length - BLOCK * torch.arange(blocks)).clamp(0, BLOCK)
+            flops += 4 * size * int((plane * tokens[:, None] * tokens).sum())
+        q, k, v, out = (torch.randn(sum(lengths), heads, size).to(dtype) for heads in (HEADS, 2, 2, HEADS))
+        ours = foothill(q, k, v, mask, out, lengths=lengths, lse=torch.empty(sum(lengths), HEADS, 1))
+
+        q, k, v, out = (torch.randn(1, HEADS, TOKENS, size).to(dtype) for _ in range(4))
+        mask = random_mask((1, HEADS, TOKENS // BLOCK, TOKENS // BLOCK), density)
+        plain, plain_flops = foothill(q, k, v, mask, out), 4 * size * BLOCK * BLOCK * int(mask.sum())
+        race = harness.Race(
+            {"peak": harness.at_peak(flops, dtype), "foothill": harness.timed(ours), "plain": harness.timed(plain)},
+            options.rounds,
+        )
+        per_flop = race.ratio("foothill", to="plain") * plain_flops / flops
+        harness.print_row(
+            (case, f"{race.seconds('foothill') * 1e3:.1f}", f"{race.ratio('peak'):.0%}", f"{per_flop:.2f}")
+        )
+
+
+def run(options: harness.Options) -> None:
+    run_plain(options)
+    run_ragged(options)

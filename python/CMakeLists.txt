@@ -1,0 +1,21 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(_native PRIVATE Foothill::foothill foothill_internal_headers)
+set_target_properties(_native PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/foothill
+  INSTALL_RPATH $ORIGIN/lib64)
+if(SKBUILD)
+  install(TARGETS _native LIBRARY DESTINATION .)
+endif()
+
+# With these links, PYTHONPATH=<build>/python is the package, and edits show at once.
+file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} foothill/*.py foothill/*.pyi)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/foothill)
+foreach(name IN LISTS package_files)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
+endforeach()
