@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+
+# Tests see the library as a program does, through its public headers, unless they are in internal/.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+file(GLOB test_sources CONFIGURE_DEPENDS api/*_test.cc comm/*_test.cc ops/*_test.cc)
+add_executable(foothill_tests ${support_sources} ${test_sources})
+target_include_directories(foothill_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(foothill_tests PRIVATE Foothill::foothill GTest::gmock Threads::Threads)
+target_compile_options(foothill_tests PRIVATE -O1)
+add_test(NAME api COMMAND foothill_tests --gtest_filter=-*OnEveryPath*)
+
+# Suites whose name ends in OnEveryPath run once per CPU path. A path that the machine lacks is skipped.
+if(FOOTHILL_SANITIZE STREQUAL "thread")
+  add_test(NAME path_default COMMAND foothill_tests --gtest_filter=*OnEveryPath*)
+else()
+  foreach(target IN LISTS FOOTHILL_CPU_TARGETS)
+    if(FOOTHILL_${target}_CELL_DEPTH LESS 4)  # the int8 targets come with these
+      add_test(NAME path_${target} COMMAND foothill_tests --gtest_filter=*OnEveryPath*)
+      set_tests_properties(path_${target} PROPERTIES ENVIRONMENT FOOTHILL_ISA=${target} SKIP_RETURN_CODE 77)
+    endif()
+  endforeach()
+endif()
+
+file(GLOB internal_sources CONFIGURE_DEPENDS internal/*_test.cc)
+add_executable(foothill_internal_tests ${internal_sources} ${FOOTHILL_OBJECTS})
+target_link_libraries(foothill_internal_tests PRIVATE foothill_internal_headers foothill_dependencies GTest::gmock_main)
+target_compile_options(foothill_internal_tests PRIVATE -O1)
+add_test(NAME internal COMMAND foothill_internal_tests)
+
+add_test(NAME example_video_attention COMMAND video_attention 1)
+
+if(NOT FOOTHILL_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check ${PROJECT_BINARY_DIR})
+endif()
