@@ -9,6 +9,7 @@
 #include "core/attention_problem.h"
 #include "core/dtype.h"
 #include "core/export.h"
+#include "core/tensor_view.h"
 
 namespace foothill {
 
@@ -34,6 +35,10 @@ class FOOTHILL_PRIVATE Queue {
   // Either side may be host memory.
   virtual void Copy(void* to, const void* from, size_t bytes) = 0;
   virtual void Fill(void* to, uint8_t value, size_t bytes) = 0;
+
+  // Between device views of one shape and one element size, with any strides. If they overlap, the result is that of
+  // reading all of `from` first.
+  virtual void CopyView(const TensorView& to, const TensorView& from) = 0;
 
   virtual void Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
 

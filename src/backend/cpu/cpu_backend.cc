@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backend/cpu/attention.h"
+#include "backend/cpu/copy.h"
 #include "backend/cpu/host_memory.h"
 #include "backend/cpu/targets.h"
 #include "backend/cpu/workers.h"
@@ -19,6 +20,7 @@ class CpuQueue final : public Queue {
 
   void Copy(void* to, const void* from, size_t bytes) override { std::memmove(to, from, bytes); }
   void Fill(void* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
+  void CopyView(const TensorView& to, const TensorView& from) override { RunCopy(to, from, workers_); }
 
   void Attention(const AttentionProblem& problem, std::byte* /*workspace*/) override {
     RunAttention(problem, workers_);
