@@ -1,9 +1,13 @@
 // What the runtime and the operators need from a kind of hardware.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 
 #include "core/attention_problem.h"
@@ -24,6 +28,20 @@ struct QueueOptions {
   int device = 0;
   int threads = 0;       // the most CPU threads that one call may use; 0 for all
   std::stop_token stop;  // long calls give up, with Fault::kCancelled, once this is set
+  // The caller's cudaStream_t, on the GPU whose ordinal is `device`; null is CUDA's default stream. The queue then
+  // adds its work to that stream, and may be destroyed with no wait.
+  std::optional<void*> cuda_stream = std::nullopt;
+};
+
+using Milliseconds = std::chrono::duration<float, std::milli>;
+
+// A point in a queue's work. It may outlive the queue, and any thread may use it.
+class FOOTHILL_PRIVATE Marker {
+ public:
+  virtual ~Marker() = default;
+
+  // Both points must have been reached.
+  virtual Milliseconds Since(const Marker& start) const = 0;
 };
 
 // Runs work in the order of the calls, for one thread at a time. A call may return before its work is done, but has
@@ -41,6 +59,13 @@ class FOOTHILL_PRIVATE Queue {
   virtual void CopyView(const TensorView& to, const TensorView& from) = 0;
 
   virtual void Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
+
+  // Await holds this queue's later work, and not the host, until another queue has reached its mark.
+  virtual std::shared_ptr<const Marker> Mark() = 0;
+  virtual void Await(const Marker& marker) = 0;
+
+  // Calls `then` when all work so far is done, with its failure or null. The calls come in order, from any thread.
+  virtual void WhenDone(std::function<void(const std::exception_ptr&)> then) = 0;
 
   // Returns when all work so far is done, and throws if any of it failed.
   virtual void Finish() = 0;

@@ -3,14 +3,11 @@
 namespace foothill {
 
 void Event::Record(const std::shared_ptr<Stream>& stream) {
-  const auto time = std::make_shared<std::optional<Clock::time_point>>();
-  const auto stamp = [time](Queue& queue, const std::stop_token& /*stop*/) {
-    queue.Finish();
-    *time = Clock::now();
-  };
+  const auto marker = std::make_shared<std::shared_ptr<const Marker>>();
+  const auto stamp = [marker](Queue& queue, const std::stop_token& /*stop*/) { *marker = queue.Mark(); };
   const Stream::Ticket ticket = stream->Submit({"aclrtRecordEvent", {}, stamp});
   const std::scoped_lock lock(mutex_);
-  mark_ = Mark{stream, ticket, time};
+  mark_ = Mark{stream, ticket, marker};
 }
 
 void Event::Reset() {
@@ -37,15 +34,15 @@ void Event::Hold(Stream& stream) const {
   if (!abilities_.holds_streams) Fail(Fault::kUnsupported, "event was created without ACL_EVENT_SYNC");
   const auto mark = LatestMark();
   if (!mark) return;
-  const auto wait = [mark = *mark](Queue& /*queue*/, const std::stop_token& stop) {
-    mark.stream->Wait(mark.ticket, {}, stop);
+  const auto wait = [mark = *mark](Queue& queue, const std::stop_token& stop) {
+    if (mark.stream->WaitUntilIssued(mark.ticket, stop) && *mark.marker) queue.Await(**mark.marker);
   };
   stream.Submit({"aclrtStreamWaitEvent", {}, wait});
 }
 
-std::chrono::duration<float, std::milli> Event::Elapsed(const Event& start, const Event& end) {
-  const Clock::time_point from = start.Time("startEvent");
-  return end.Time("endEvent") - from;
+Milliseconds Event::Elapsed(const Event& start, const Event& end) {
+  const auto from = start.Reached("startEvent");
+  return end.Reached("endEvent")->Since(*from);
 }
 
 std::optional<Event::Mark> Event::LatestMark() const {
@@ -53,14 +50,13 @@ std::optional<Event::Mark> Event::LatestMark() const {
   return mark_;
 }
 
-Clock::time_point Event::Time(std::string_view name) const {
+std::shared_ptr<const Marker> Event::Reached(std::string_view name) const {
   if (!abilities_.timed) Fail(Fault::kEventUntimed, "{} was created without ACL_EVENT_TIME_LINE", name);
   const auto mark = LatestMark();
   if (!mark) Fail(Fault::kEventUntimed, "{} was never recorded", name);
   if (!mark->stream->IsDone(mark->ticket)) Fail(Fault::kEventPending, "{} is still pending: synchronize first", name);
-  const auto time = *mark->time;
-  if (!time) Fail(Fault::kEventUntimed, "{} was cancelled with its stream", name);
-  return *time;
+  if (!*mark->marker) Fail(Fault::kEventUntimed, "{} was cancelled with its stream", name);
+  return *mark->marker;
 }
 
 }  // namespace foothill

@@ -34,17 +34,17 @@ class Event {
   // Holds the stream's later tasks, and not the host.
   void Hold(Stream& stream) const;
 
-  static std::chrono::duration<float, std::milli> Elapsed(const Event& start, const Event& end);
+  static Milliseconds Elapsed(const Event& start, const Event& end);
 
  private:
   struct Mark {
     std::shared_ptr<Stream> stream;
     Stream::Ticket ticket;
-    std::shared_ptr<std::optional<Clock::time_point>> time;  // set by the stream's thread; read once the ticket is done
+    std::shared_ptr<std::shared_ptr<const Marker>> marker;  // set by the stream's thread, as it issues the ticket
   };
 
   std::optional<Mark> LatestMark() const;
-  Clock::time_point Time(std::string_view name) const;
+  std::shared_ptr<const Marker> Reached(std::string_view name) const;
 
   const Abilities abilities_;
   mutable std::mutex mutex_;

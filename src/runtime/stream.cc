@@ -70,6 +70,11 @@ bool Stream::Wait(Ticket ticket, Deadline deadline, const std::stop_token& stop)
   return done_ >= ticket;
 }
 
+bool Stream::WaitUntilIssued(Ticket ticket, const std::stop_token& stop) const {
+  std::unique_lock lock(mutex_);
+  return work_issued_.wait(lock, stop, [&] { return issued_ >= ticket; });
+}
+
 void Stream::ThrowIfFailed() {
   const std::scoped_lock lock(mutex_);
   if (const auto failure = std::exchange(failure_, std::nullopt)) throw Error(*failure);
@@ -119,21 +124,28 @@ void Stream::Serve() {
   while (true) {
     work_arrived_.wait(lock, [this] { return closed_ || !waiting_.empty(); });
     if (waiting_.empty()) break;
-    {
-      const Queued queued = std::move(waiting_.front());
-      waiting_.pop_front();
-      lock.unlock();
-      if (!stop.stop_requested()) {
-        Attempt(queued.task.call, [&] { queued.task.run(*queue_, stop); });
-        Attempt(queued.task.call, [&] { queue_->Finish(); });
-      }
-    }
+    Queued queued = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+    Issue(std::move(queued), stop);
     lock.lock();
-    ++done_;
-    work_done_.notify_all();
+    ++issued_;
+    work_issued_.notify_all();
   }
+  work_done_.wait(lock, [this] { return done_ == issued_; });
   queue_.reset();
   work_done_.notify_all();
+}
+
+void Stream::Issue(Queued queued, const std::stop_token& stop) {
+  if (!stop.stop_requested()) Attempt(queued.task.call, [&] { queued.task.run(*queue_, stop); });
+  queue_->WhenDone([this, queued = std::move(queued)](const std::exception_ptr& failure) mutable {
+    if (failure) Attempt(queued.task.call, [&] { std::rethrow_exception(failure); });
+    queued = {};  // its blocks are free before anyone sees the task as done
+    const std::scoped_lock lock(mutex_);
+    ++done_;
+    work_done_.notify_all();
+  });
 }
 
 void Stream::Attempt(std::string_view call, FunctionRef<void()> step) {

@@ -21,7 +21,8 @@ namespace foothill {
 using Clock = std::chrono::steady_clock;
 using Deadline = std::optional<Clock::time_point>;  // none never expires
 
-// Runs tasks in order on a host thread of its own, which starts with the first task.
+// Runs tasks in order on a host thread of its own, which starts with the first task. On a GPU a task starts once the
+// one before has issued its work, so a task that needs earlier results on the host calls Queue::Finish first.
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
   static constexpr std::string_view kKind = "stream";
@@ -40,6 +41,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Whether that task and those before it are done or cancelled. Wait gives false on expiry or on `stop`.
   bool IsDone(Ticket ticket) const;
   bool Wait(Ticket ticket, Deadline deadline = {}, const std::stop_token& stop = {}) const;
+
+  // Returns once that task has given all its work to the queue, or gives false on `stop`.
+  bool WaitUntilIssued(Ticket ticket, const std::stop_token& stop) const;
 
   // Throws, once, the first failure since the last call. Tasks after a failed one still run.
   void ThrowIfFailed();
@@ -60,6 +64,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   void StartThread();
   void Serve();
+  void Issue(Queued queued, const std::stop_token& stop);
   void Attempt(std::string_view call, FunctionRef<void()> step);
 
   Backend& backend_;
@@ -68,10 +73,12 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   mutable std::mutex mutex_;
   std::condition_variable work_arrived_;
+  mutable std::condition_variable_any work_issued_;
   mutable std::condition_variable work_done_;
   std::unique_ptr<Queue> queue_;  // exists while the thread runs
   std::deque<Queued> waiting_;
   Ticket submitted_ = 0;
+  Ticket issued_ = 0;
   Ticket done_ = 0;
   bool closed_ = false;
   std::optional<Error> failure_;

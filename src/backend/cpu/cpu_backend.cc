@@ -13,6 +13,14 @@
 namespace foothill::cpu {
 namespace {
 
+class CpuMarker final : public Marker {
+ public:
+  Milliseconds Since(const Marker& start) const override { return time_ - static_cast<const CpuMarker&>(start).time_; }
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
+
 // Work is done by the time that each call returns.
 class CpuQueue final : public Queue {
  public:
@@ -26,6 +34,9 @@ class CpuQueue final : public Queue {
     RunAttention(problem, workers_);
   }
 
+  std::shared_ptr<const Marker> Mark() override { return std::make_shared<CpuMarker>(); }
+  void Await(const Marker& /*marker*/) override {}
+  void WhenDone(std::function<void(const std::exception_ptr&)> then) override { then(nullptr); }
   void Finish() override {}
 
  private:
