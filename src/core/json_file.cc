@@ -21,7 +21,8 @@ nlohmann::json ReadJsonFile(const char* path, std::string_view name) {
     Fail(Fault::kUnreadableFile, "{} {} cannot be read: {}", name, Quoted(path),
          std::generic_category().message(errno));
   }
-  if (text.find_first_not_of(" \t\r\n") == std::string::npos) return nullptr;
+  const size_t byte_order_mark = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  if (text.find_first_not_of(" \t\r\n", byte_order_mark) == std::string::npos) return nullptr;
   try {
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& fault) {
