@@ -9,7 +9,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/cmake/set_env.sh DESTINATION .)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/aclnnop/ DESTINATION include/aclnnop/level2)
 
 # CANN's libraries are all links to the one real library.
-set(link_names ascendcl acl_rt acl_op_compiler nnopbase opapi opapi_math opapi_transformer opapi_nn opapi_cv)
+set(link_names ascendcl acl_rt acl_op_compiler nnopbase opapi opapi_math opapi_transformer opapi_nn opapi_cv hccl)
 set(link_directory ${PROJECT_BINARY_DIR}/links)
 file(MAKE_DIRECTORY ${link_directory})
 foreach(name IN LISTS link_names)

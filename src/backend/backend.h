@@ -12,7 +12,10 @@
 
 #include "core/attention_problem.h"
 #include "core/dtype.h"
+#include "core/error.h"
 #include "core/export.h"
+#include "core/matmul_problem.h"
+#include "core/reduce_problem.h"
 #include "core/tensor_view.h"
 
 namespace foothill {
@@ -55,10 +58,16 @@ class FOOTHILL_PRIVATE Queue {
   virtual void Fill(void* to, uint8_t value, size_t bytes) = 0;
 
   // Between device views of one shape and one element size, with any strides. If they overlap, the result is that of
-  // reading all of `from` first.
+  // reading all of `from` first. `from` may be on another device of this process.
   virtual void CopyView(const TensorView& to, const TensorView& from) = 0;
 
   virtual void Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
+
+  // The workspace is aligned to 256 bytes.
+  virtual void Matmul(const MatmulProblem& /*problem*/, std::byte* /*workspace*/) {
+    Fail(Fault::kUnsupported, "this backend has no matmul");
+  }
+  virtual void Reduce(const ReduceProblem& /*problem*/) { Fail(Fault::kUnsupported, "this backend has no reduction"); }
 
   // Await holds this queue's later work, and not the host, until another queue has reached its mark.
   virtual std::shared_ptr<const Marker> Mark() = 0;
@@ -88,6 +97,11 @@ class FOOTHILL_PRIVATE Backend {
 
   // Called before the data exist: the problem's pointers mean nothing yet.
   virtual size_t AttentionWorkspace(const AttentionProblem& problem) = 0;
+  // Likewise, and enough for the same problem with a smaller batch or fewer rows.
+  virtual size_t MatmulWorkspace(const MatmulProblem& /*problem*/) { return 0; }
+
+  // Whether the host may read and write device memory through its address.
+  virtual bool SharesHostMemory() { return false; }
 };
 
 }  // namespace foothill

@@ -36,6 +36,10 @@ enum class Fault : uint8_t {
   kOutOfMemory,
   kInvalidFree,
   kKernelFailed,  // found while queued work ran
+  kRanksDisagree,
+  kPeerTimeout,
+  kPeerFailed,
+  kNetwork,
   kCancelled,
   kInternal,
 };

@@ -74,6 +74,10 @@ Settings ReadSettings() {
   settings.strict = FlagVariable("FOOTHILL_STRICT");
   settings.verbose = FlagVariable("FOOTHILL_VERBOSE");
   settings.launch_blocking = FlagVariable("ASCEND_LAUNCH_BLOCKING");
+  settings.connect_seconds = IntegerVariable("HCCL_CONNECT_TIMEOUT", 1, 7200).value_or(settings.connect_seconds);
+  settings.exec_seconds = IntegerVariable("HCCL_EXEC_TIMEOUT", 0, 2147483647).value_or(settings.exec_seconds);
+  settings.interface_ip = Variable("HCCL_IF_IP");
+  settings.interface_names = Variable("HCCL_SOCKET_IFNAME");
   return settings;
 }
 

@@ -26,6 +26,10 @@ struct Settings {
   bool strict = false;
   bool verbose = false;
   bool launch_blocking = false;
+  int connect_seconds = 120;
+  int exec_seconds = 1836;  // 0: no limit
+  std::optional<std::string> interface_ip;
+  std::optional<std::string> interface_names;
 };
 
 // Reads the environment on its first success. Throws while a value is bad.

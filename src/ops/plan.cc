@@ -25,9 +25,11 @@ void CheckAddresses(const Plan& plan) {
   }
 }
 
-void RunLogged(const Plan& plan, const Launch& launch) {
+Work WorkOfNextLaunch(const Plan& plan) { return plan.take_turn ? plan.take_turn() : plan.work; }
+
+void RunLogged(const Plan& plan, const Work& work, const Launch& launch) {
   const auto start = Clock::now();
-  plan.work(launch);
+  work(launch);
   if (!GetSettings().verbose) return;
   launch.queue.Finish();
   const std::chrono::duration<double, std::milli> time = Clock::now() - start;
@@ -47,11 +49,14 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
     Refuse("workspaceSize is {}, expected at least {}", workspace_bytes, plan.workspace_bytes);
   }
   if (workspace == nullptr && plan.workspace_bytes > 0) Fail(Fault::kNullArgument, "workspace is null");
-  if (!plan.work) return;
+  if (plan.device && *plan.device != stream.device()) {
+    Refuse("stream is on device {}, expected the communicator's device {}", stream.device(), *plan.device);
+  }
+  if (!plan.work && !plan.take_turn) return;
   CheckAddresses(plan);
 
-  Task task{plan.call, {}, [plan, workspace](Queue& queue, const std::stop_token& stop) {
-              RunLogged(plan, {queue, plan.operands, static_cast<std::byte*>(workspace), stop});
+  Task task{plan.call, {}, [plan, work = WorkOfNextLaunch(plan), workspace](Queue& queue, const std::stop_token& stop) {
+              RunLogged(plan, work, {queue, plan.operands, static_cast<std::byte*>(workspace), stop});
             }};
   for (const Operand& operand : plan.operands) {
     if (operand.view) task.accesses.push_back({operand.name, *operand.view, operand.writes});
@@ -60,13 +65,14 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
     task.accesses.push_back({"workspace", TensorView::Bytes(workspace, plan.workspace_bytes), true});
   }
   stream.Submit(std::move(task));
-  if (GetSettings().launch_blocking) stream.Synchronize();
+  // One thread may launch a collective for each rank in turn, so that never blocks.
+  if (GetSettings().launch_blocking && !plan.take_turn) stream.Synchronize();
 }
 
 void Run(const Plan& plan, void* workspace, Queue& queue) {
-  if (!plan.work) return;
+  if (!plan.work && !plan.take_turn) return;
   CheckAddresses(plan);
-  RunLogged(plan, {queue, plan.operands, static_cast<std::byte*>(workspace), {}});
+  RunLogged(plan, WorkOfNextLaunch(plan), {queue, plan.operands, static_cast<std::byte*>(workspace), {}});
 }
 
 }  // namespace foothill

@@ -37,13 +37,20 @@ struct Launch {
   }
 };
 
+using Work = std::function<void(const Launch&)>;
+
 // Shapes are fixed. Addresses are not: the work takes them from the Launch, so a caller may change them between runs.
 struct Plan {
   std::string_view call;
   std::vector<Operand> operands;  // the inputs and then the outputs, in the operator's order
   const char* kernel = "";
   size_t workspace_bytes = 0;
-  std::function<void(const Launch&)> work;  // none if there is nothing to do
+  Work work;  // none if there is nothing to do
+
+  // A collective has this in place of `work`. Called once per launch, on the caller's thread, it takes the next turn
+  // on the communicators and returns that launch's work.
+  std::function<Work()> take_turn;
+  std::optional<int> device;  // the only one whose streams may run the plan
 };
 
 // Queues the plan with its present addresses.

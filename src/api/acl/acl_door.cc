@@ -7,6 +7,7 @@ int AclStatus(Fault fault) {
     case Fault::kNullArgument:
     case Fault::kInvalidArgument:
     case Fault::kInvalidSetting: return ACL_ERROR_INVALID_PARAM;
+    case Fault::kRanksDisagree:
     case Fault::kOutOfRange: return ACL_ERROR_RT_PARAM_INVALID;
     case Fault::kUnsupported: return ACL_ERROR_RT_FEATURE_NOT_SUPPORT;
     case Fault::kInvalidHandle: return ACL_ERROR_RT_INVALID_HANDLE;
@@ -24,6 +25,7 @@ int AclStatus(Fault fault) {
     case Fault::kOutOfMemory: return ACL_ERROR_RT_MEMORY_ALLOCATION;
     case Fault::kInvalidFree: return ACL_ERROR_RT_MEMORY_FREE;
     case Fault::kKernelFailed: return ACL_ERROR_RT_AICORE_EXCEPTION;
+    case Fault::kPeerTimeout: return ACL_ERROR_RT_TASK_TIMEOUT;
     default: return ACL_ERROR_RT_INTERNAL_ERROR;
   }
 }
