@@ -1,0 +1,93 @@
+#include "ops/strided_slice/strided_slice.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/error.h"
+
+namespace foothill {
+namespace {
+
+constexpr int64_t kHighestSlicedRank = 8;
+
+void CheckSlicedType(DType type) {
+  using enum DType;
+  constexpr std::array kTypes = {kInt8,      kUint8,     kInt16,    kUint16,     kInt32,     kUint32,
+                                 kInt64,     kUint64,    kFloat32,  kFloat16,    kBfloat16,  kBool,
+                                 kComplex32, kComplex64, kHifloat8, kFloat8E5M2, kFloat8E4M3};
+  if (std::ranges::find(kTypes, type) != kTypes.end()) return;
+  std::string names;
+  for (const DType each : kTypes) names += fmt::format("{}{}", names.empty() ? "" : ", ", NameOf(each));
+  Refuse("self is {}, expected one of {}", NameOf(type), names);
+}
+
+bool HoldsOneElement(const Dims& shape) { return std::ranges::count(shape, 1) == std::ssize(shape); }
+
+// Every shape that passes differs from the slice's only by axes of size 1.
+void CheckSliceOutput(const TensorView& self, const Slice& slice, const TensorView& out, const Policy& policy) {
+  if (out.shape == slice.shape) return;
+  if (out.shape == slice.unshrunk_shape) {
+    policy.Unportable("out keeps a shrunk axis as size 1, where Ascend expects it removed");
+  } else if (HoldsOneElement(out.shape) && HoldsOneElement(slice.shape)) {
+    policy.Unportable("out holds the slice's one element, but has another rank");
+  } else {
+    CheckShape(out, "out", slice.shape, fmt::format("the shape of this slice of self {}", ToString(self.shape)));
+  }
+}
+
+// Ascend returns early for an empty input, without the checks that its manual promises.
+void CheckSliceOfEmpty(const TensorView& self, const SliceIndex& index, const TensorView& out, const Policy& policy) {
+  try {
+    CheckSliceOutput(self, SliceOf(self, index), out, policy);
+  } catch (const Error&) {
+    if (policy.portability == Policy::Portability::kRefuse) throw;
+    policy.Unportable("self is empty and out is not its slice, so nothing is written");
+  }
+}
+
+// The slice as a view of `shape`, which has more or fewer axes of size 1.
+TensorView WithUnitAxesOf(const Dims& shape, const Slice& slice, DType type) {
+  TensorView view{nullptr, type, shape, Dims(shape.size())};
+  size_t source = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    while (slice.shape[source] == 1) ++source;
+    view.strides[axis] = slice.strides[source++];
+  }
+  return view;
+}
+
+}  // namespace
+
+Plan PlanStridedSlice(const TensorView& self, const SliceIndex& index, const TensorView& out, const Policy& policy) {
+  enum : uint8_t { kSelf, kOut };
+  CheckSlicedType(self.type);
+  CheckType(out, "out", self.type);
+  if (self.rank() > kHighestSlicedRank) {
+    Refuse("self is {}, expected at most {} dims", ToString(self.shape), kHighestSlicedRank);
+  }
+  CheckSliceIndex(index);
+
+  Plan plan;
+  plan.call = policy.call;
+  plan.operands = {{"self", self}, {"out", out, true}};
+  if (self.empty()) {
+    CheckSliceOfEmpty(self, index, out, policy);
+    return plan;
+  }
+  const Slice slice = SliceOf(self, index);
+  CheckSliceOutput(self, slice, out, policy);
+  CheckWritable(out, "out");
+  if (out.empty()) return plan;
+
+  plan.kernel = "copy";
+  plan.work = [part = WithUnitAxesOf(out.shape, slice, self.type), offset = slice.offset](const Launch& launch) {
+    TensorView from = part;
+    from.data = launch.Data(kSelf) + offset * SizeOf(from.type);
+    launch.queue.CopyView(*launch.operands[kOut].view, from);
+  };
+  return plan;
+}
+
+}  // namespace foothill
