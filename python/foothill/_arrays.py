@@ -17,6 +17,8 @@ def shared(array: Any, name: str) -> Any:
     if isinstance(array, np.ndarray):
         if array.dtype.kind not in "biuf" or not array.dtype.isnative:
             raise TypeError(f"{name} has dtype {array.dtype}, which NumPy cannot share")
+        if any(stride % array.itemsize for stride in array.strides):
+            raise TypeError(f"{name} has strides {array.strides}, which are not whole elements")
         return array
     if not is_torch(array):
         raise TypeError(f"{name} is a {type(array).__name__}, expected a PyTorch tensor or a NumPy array")
@@ -40,3 +42,18 @@ def broadcast_to(array: Any, shape: Sequence[int]) -> Any:
 def threads_for(array: object) -> int:
     """PyTorch's setting for its own tensors; otherwise 0, which means all."""
     return sys.modules["torch"].get_num_threads() if is_torch(array) else 0
+
+
+def namespace(array: object) -> Any:
+    return sys.modules["torch"] if is_torch(array) else np
+
+
+def to_numpy(array: Any) -> Any:
+    return array.numpy(force=True) if is_torch(array) else np.asarray(array)
+
+
+def beside(array: Any, other: Any) -> Any:
+    """`other` as the same kind of array as `array`, on its device."""
+    if not is_torch(array):
+        return to_numpy(other)
+    return sys.modules["torch"].as_tensor(other if is_torch(other) else np.array(other), device=array.device)

@@ -1,0 +1,59 @@
+"""Attention written plainly in float64, and the comparisons that the Python tests share."""
+
+import os
+import subprocess
+import sys
+
+import torch
+
+TOLERANCE = {torch.bfloat16: 4e-3, torch.float16: 6e-4, torch.float32: 5e-6}
+
+
+def normal(*shape, dtype=torch.float16):
+    return torch.randn(shape).to(dtype)
+
+
+def tokens_of(block_mask, block_shape, queries, keys):
+    """A block mask, with one entry for each query and key."""
+    rows, columns = torch.arange(queries) // block_shape[0], torch.arange(keys) // block_shape[1]
+    return torch.as_tensor(block_mask).bool()[..., rows, :][..., columns]
+
+
+def band(queries, keys, before=2**40, after=0):
+    distance = torch.arange(keys) - (torch.arange(queries)[:, None] + keys - queries)
+    return (distance >= -before) & (distance <= after)
+
+
+def attention(q, k, v, visible=None, scale=None):
+    """The output and the LSE for [..., heads, tokens, features]."""
+    q, k, v = (torch.as_tensor(x).double() for x in (q, k, v))
+    k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
+    scores = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale)
+    visible = torch.ones(scores.shape, dtype=torch.bool) if visible is None else visible.expand(scores.shape)
+    blind = ~visible.any(-1, keepdim=True)
+    scores = scores.masked_fill(~visible & ~blind, -torch.inf)
+    return scores.softmax(-1).masked_fill(blind, 0) @ v, scores.logsumexp(-1).masked_fill(blind[..., 0], -torch.inf)
+
+
+def relative_error(result, expected):
+    result = torch.as_tensor(result).detach().cpu()
+    assert result.shape == expected.shape
+    return float((result.double() - expected.detach().double()).norm() / expected.detach().double().norm())
+
+
+def assert_near(result, expected, tolerance=None):
+    assert relative_error(result, expected) <= (tolerance or TOLERANCE[torch.as_tensor(result).dtype])
+
+
+def assert_lse_near(lse, expected):
+    lse = torch.as_tensor(lse).detach().cpu()
+    assert lse.dtype == torch.float32
+    torch.testing.assert_close(lse.double(), expected.detach(), rtol=0, atol=5e-3)
+
+
+def run_python(*arguments, check=True, timeout=300, **settings):
+    """A new interpreter, with these environment variables added."""
+    command = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=timeout)
+    assert not check or result.returncode == 0, result.stdout + result.stderr
+    return result

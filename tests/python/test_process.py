@@ -1,0 +1,92 @@
+"""How the package lives in a process: imports, threads and forks."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from reference import normal, run_python
+
+from foothill import block_sparse_attention
+
+CALL = """
+import numpy as np, foothill
+x = np.random.default_rng(0).normal(size=(1, 4, 512, 64)).astype(np.float16)
+first = foothill.block_sparse_attention(x, x, x)
+"""
+
+
+def test_works_without_pytorch_and_with_it_imported_later():
+    later = """
+import sys
+assert "torch" not in sys.modules
+import torch
+t = torch.from_numpy(x)
+assert np.array_equal(foothill.block_sparse_attention(t, t, t).numpy(), first)
+"""
+    run_python("-c", CALL + later)
+
+
+def test_children_forked_during_calls_get_the_same_result():
+    forks = """
+import os, signal, threading
+done = False
+def keep_calling():
+    while not done:
+        foothill.block_sparse_attention(x[:, :, :32], x, x)
+thread = threading.Thread(target=keep_calling)
+thread.start()
+try:
+    for _ in range(10):
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(not np.array_equal(foothill.block_sparse_attention(x, x, x), first))
+        assert os.waitpid(child, 0)[1] == 0
+finally:
+    done = True
+"""
+    run_python("-c", CALL + forks)
+
+
+def test_bad_setting_is_an_exception():
+    result = run_python("-c", CALL, check=False, FOOTHILL_ISA="sse")
+    assert "RuntimeError: FOOTHILL_ISA is" in result.stderr
+
+
+def test_other_threads_run_during_a_call():
+    x = normal(1, 2, 1024, 64).numpy()
+    go, ran = threading.Event(), []
+    thread = threading.Thread(target=lambda: (go.wait(), ran.append(True)))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # the other thread now runs only if the call gives up the GIL
+    try:
+        thread.start()
+        go.set()
+        assert any(block_sparse_attention(x, x, x) is not None and ran for _ in range(200))
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+def test_concurrent_calls_do_not_disturb_each_other():
+    inputs = [normal(1, 2, 200 + 50 * index, 64).numpy() for index in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda x: block_sparse_attention(x, x, x), inputs))
+    for x, result in zip(inputs, results, strict=True):
+        np.testing.assert_array_equal(result, block_sparse_attention(x, x, x))
+
+
+def test_follows_pytorchs_thread_count():
+    counts = """
+import os, torch, foothill
+x = torch.zeros(1, 8, 512, 64, dtype=torch.float16)
+def started_by_a_call(threads):
+    torch.set_num_threads(threads)
+    before = len(os.listdir("/proc/self/task"))
+    for _ in range(5):
+        foothill.block_sparse_attention(x, x, x)
+    return len(os.listdir("/proc/self/task")) - before
+assert started_by_a_call(1) == 0
+assert started_by_a_call(4) > 0
+"""
+    run_python("-c", counts, FOOTHILL_THREADS="4", MKL_DYNAMIC="FALSE")
