@@ -10,6 +10,7 @@
 #include <optional>
 #include <stop_token>
 
+#include "core/attention_grad_problem.h"
 #include "core/attention_problem.h"
 #include "core/dtype.h"
 #include "core/error.h"
@@ -62,6 +63,9 @@ class FOOTHILL_PRIVATE Queue {
   virtual void CopyView(const TensorView& to, const TensorView& from) = 0;
 
   virtual void Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
+  virtual void AttentionGrad(const AttentionGradProblem& /*problem*/) {
+    Fail(Fault::kUnsupported, "this backend has no backward pass for attention; the CPU backend has");
+  }
 
   // The workspace is aligned to 256 bytes.
   virtual void Matmul(const MatmulProblem& /*problem*/, std::byte* /*workspace*/) {

@@ -57,6 +57,23 @@ inline Lengths LongestOf(const std::vector<Sequence>& sequences) {
   return longest;
 }
 
+// Keys and values in a pool of pages. Key j of sequence b is token j % size of page table[b, j / size], and the page
+// takes the place of the sequence in the key and value views. The table comes unchecked, in device memory: an id
+// outside [0, count) must fail the launch and never be followed. Entries past a sequence's keys must not be read.
+struct Pages {
+  int64_t size = 0;  // 0 if the keys are not paged
+  int64_t count = 0;
+  const std::byte* table = nullptr;  // int32
+  int64_t sequence_stride = 0;
+  int64_t entry_stride = 1;
+
+  constexpr bool present() const { return size != 0; }
+
+  int64_t Id(int64_t sequence, int64_t entry) const {
+    return reinterpret_cast<const int32_t*>(table)[sequence * sequence_stride + entry * entry_stride];
+  }
+};
+
 // One byte per block, indexed by [sequence, head, i / queries, j / keys]. Zero drops the block.
 struct BlockMask {
   bool present = false;
@@ -148,6 +165,7 @@ struct AttentionProblem {
   HeadsView value;
   HeadsView output;
   HeadsView lse;  // float32, natural log; optional
+  Pages pages;
 
   BlockMask blocks;
   Band band;

@@ -6,6 +6,7 @@
 
 #include "backend/cpu/attention_kernels.h"
 #include "backend/cpu/attention_tasks.h"
+#include "backend/cpu/page_table.h"
 
 namespace foothill::cpu {
 namespace {
@@ -31,9 +32,7 @@ void WritePadding(const AttentionProblem& problem, int64_t index, int64_t head) 
   }
 }
 
-}  // namespace
-
-void RunAttention(const AttentionProblem& problem, const Workers& workers) {
+void RunChecked(const AttentionProblem& problem, const Workers& workers) {
   MaskTiles tiles(problem);
   workers.ParallelFor(tiles.strips(),
                       [&](int64_t strip) { kMaskClassifiers[VectorTarget().index](problem, tiles.StripAt(strip)); });
@@ -50,6 +49,16 @@ void RunAttention(const AttentionProblem& problem, const Workers& workers) {
   if (std::ranges::any_of(problem.sequences, [](const Sequence& sequence) { return sequence.padding > 0; })) {
     workers.ParallelFor(std::ssize(problem.sequences) * problem.heads,
                         [&](int64_t item) { WritePadding(problem, item / problem.heads, item % problem.heads); });
+  }
+}
+
+}  // namespace
+
+void RunAttention(const AttentionProblem& problem, const Workers& workers) {
+  if (problem.pages.present()) {
+    RunChecked(WithCheckedPages(problem).problem(), workers);
+  } else {
+    RunChecked(problem, workers);
   }
 }
 

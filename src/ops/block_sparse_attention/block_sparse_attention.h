@@ -38,8 +38,20 @@ struct BlockSparseAttentionArguments {
   std::optional<TensorView> lse;
 };
 
+// The parameters of aclnnBlockSparseAttentionGrad, unchecked.
+struct BlockSparseAttentionGradArguments {
+  // As in the forward call, whose `output` and `lse` are now read. `lse_flag` is ignored, and keys cannot be paged.
+  BlockSparseAttentionArguments forward;
+  std::optional<TensorView> output_grad;
+  std::optional<TensorView> query_grad;
+  std::optional<TensorView> key_grad;
+  std::optional<TensorView> value_grad;
+};
+
 // Every view must have passed CheckAddressable.
 FOOTHILL_PRIVATE Plan PlanBlockSparseAttention(const BlockSparseAttentionArguments& arguments, const Policy& policy,
                                                Backend& backend);
+FOOTHILL_PRIVATE Plan PlanBlockSparseAttentionGrad(const BlockSparseAttentionGradArguments& arguments,
+                                                   const Policy& policy, Backend& backend);
 
 }  // namespace foothill

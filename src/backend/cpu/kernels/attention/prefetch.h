@@ -9,22 +9,31 @@ namespace foothill::cpu::FOOTHILL_TARGET {
 class RowPrefetcher {
  public:
   RowPrefetcher(const TaskRows& rows, const HeadsView& view, int64_t features, KeyRange keys)
-      : remaining_(view.feature_stride == 1 ? keys.size() : 0),
-        first_(remaining_ > 0 ? rows.RowOf(view, keys.begin) : nullptr),
+      : rows_(&rows),
+        view_(&view),
+        later_(view.feature_stride == 1 ? keys : KeyRange()),
         pitch_(view.token_stride * rows.input_size),
         bytes_(features * rows.input_size) {}
 
   HWY_INLINE void Advance(int64_t count) {
-    for (; count > 0 && remaining_ > 0; --count, --remaining_, offset_ += pitch_) {
-      for (int64_t byte = 0; byte < bytes_; byte += kCacheLine) __builtin_prefetch(first_ + offset_ + byte, 0, 2);
+    for (; count > 0; --count, --run_.count, offset_ += pitch_) {
+      if (HWY_UNLIKELY(run_.count == 0)) {
+        if (later_.empty()) return;
+        run_ = rows_->RunOf(*view_, later_);
+        later_.begin += run_.count;
+        offset_ = 0;
+      }
+      for (int64_t byte = 0; byte < bytes_; byte += kCacheLine) __builtin_prefetch(run_.first + offset_ + byte, 0, 2);
     }
   }
 
  private:
   static constexpr int64_t kCacheLine = 64;
 
-  int64_t remaining_;
-  const std::byte* first_;
+  const TaskRows* rows_;
+  const HeadsView* view_;
+  KeyRange later_;  // the keys after this run
+  TaskRows::RowRun run_{};
   int64_t pitch_;
   int64_t bytes_;
   int64_t offset_ = 0;

@@ -55,9 +55,22 @@ struct TaskRows {
             problem.input_type};
   }
 
-  // The row of one key in the key or value tensor.
-  const std::byte* RowOf(const HeadsView& view, int64_t key) const {
-    return view.data + view.Offset(group.sequence, kv_head, sequence.first_key + key) * input_size;
+  // Rows of the key or value tensor that lie a token stride apart.
+  struct RowRun {
+    const std::byte* first;
+    int64_t count;
+  };
+
+  // As many of these keys as lie in one page with the first.
+  HWY_INLINE RowRun RunOf(const HeadsView& view, KeyRange keys) const {
+    const Pages& pages = problem.pages;
+    if (!pages.present()) {
+      return {view.data + view.Offset(group.sequence, kv_head, sequence.first_key + keys.begin) * input_size,
+              keys.size()};
+    }
+    const int64_t slot = keys.begin % pages.size;
+    return {view.data + view.Offset(pages.Id(group.sequence, keys.begin / pages.size), kv_head, slot) * input_size,
+            std::min(keys.size(), pages.size - slot)};
   }
 
   // Valid until the next call of either.
@@ -107,9 +120,12 @@ struct TaskRows {
 
  private:
   SourceRows RowsOf(const HeadsView& view, int64_t features, KeyRange keys) {
-    const std::byte* first = RowOf(view, keys.begin);
     const int64_t pitch = view.token_stride * input_size;
-    for (int64_t key = 0; key < keys.size(); ++key) key_starts_[key] = first + key * pitch;
+    for (int64_t done = 0; done < keys.size();) {
+      const RowRun run = RunOf(view, {keys.begin + done, keys.end});
+      for (int64_t key = 0; key < run.count; ++key) key_starts_[done + key] = run.first + key * pitch;
+      done += run.count;
+    }
     return {std::span(key_starts_).first(keys.size()), features, view.feature_stride, problem.input_type};
   }
 

@@ -32,16 +32,16 @@ class ThinTask {
     for (KeyStep step = walk.Next(0); !step.empty();) {
       const KeyStep next = walk.Next(step.end);
       const Scores scores{scores_, kLanes, 0, rows_.group.rows(), kRows, step};
-      WithRows(rows_.Keys(step), problem_.key, [&](const auto* keys, int64_t pitch) {
-        ComputeScores(keys, pitch, step.size(), RowPrefetcher(rows_, problem_.value, problem_.value_size, step));
+      WithRows(rows_.Keys(step), [&]<class T>(T, const std::byte* const* keys) {
+        ComputeScores<T>(keys, step.size(), RowPrefetcher(rows_, problem_.value, problem_.value_size, step));
       });
       SoftmaxStep(rows_, scores);
       if ((step.banded || step.masked) && !AllFinite(rows_.Values(step))) {
         AddValuesKeyByKey(rows_, scores, sums_, value_width_);
       } else {
-        WithRows(rows_.Values(step), problem_.value, [&](const auto* values, int64_t pitch) {
+        WithRows(rows_.Values(step), [&]<class T>(T, const std::byte* const* values) {
           RowPrefetcher next_keys(rows_, problem_.key, problem_.key_size, next);
-          AddValues<kMostValueVectors>(values, pitch, step.size(), 0, next_keys);
+          AddValues<kMostValueVectors, T>(values, step.size(), 0, next_keys);
         });
       }
       step = next;
@@ -60,20 +60,23 @@ class ThinTask {
     PackAlongRows(source, to, width);
   }
 
-  // Calls body(first row, pitch) on rows of whole vectors: in place if they are such, otherwise on a copy.
+  // Calls body(element type, starts) on rows of whole vectors: in place if they are such, otherwise on a copy.
   template <class Body>
-  void WithRows(const SourceRows& source, const HeadsView& view, const Body& body) {
+  void WithRows(const SourceRows& source, const Body& body) {
     if (source.stride == 1 && source.length % kLanes == 0) {
-      WithElement(source.type,
-                  [&]<class T>(T) { body(reinterpret_cast<const T*>(source.starts[0]), view.token_stride); });
+      WithElement(source.type, [&](auto element) { body(element, source.starts.data()); });
     } else {
       Stage(source, staging_);
-      body(static_cast<const float*>(staging_), PackedWidth(source.length));
+      std::array<const std::byte*, kStepKeys> starts;
+      for (int64_t row = 0; row < std::ssize(source.starts); ++row) {
+        starts[row] = reinterpret_cast<const std::byte*>(staging_ + row * PackedWidth(source.length));
+      }
+      body(float(), starts.data());
     }
   }
 
   template <class T>
-  HWY_NOINLINE void ComputeScores(const T* keys, int64_t pitch, int64_t count, RowPrefetcher values) {
+  HWY_NOINLINE void ComputeScores(const std::byte* const* keys, int64_t count, RowPrefetcher values) {
     const Floats scale = Load(rows_.scale.data());
     const float* queries = queries_;
     const int64_t width = key_width_;
@@ -82,7 +85,9 @@ class ThinTask {
       // A short last line repeats its last key, and those lanes are then hidden.
       std::array<const T*, kKeysPerLine> starts;
       FOOTHILL_UNROLL
-      for (int key = 0; key < kKeysPerLine; ++key) starts[key] = keys + std::min(first + key, count - 1) * pitch;
+      for (int key = 0; key < kKeysPerLine; ++key) {
+        starts[key] = reinterpret_cast<const T*>(keys[std::min(first + key, count - 1)]);
+      }
       Square dots;
       FOOTHILL_UNROLL
       for (Floats& dot : dots) dot = Zeros();
@@ -102,7 +107,7 @@ class ThinTask {
 
   // The features from `feature` on, kVectors vectors at a time and then fewer.
   template <int kVectors, class T>
-  HWY_NOINLINE void AddValues(const T* values, int64_t pitch, int64_t count, int64_t feature,
+  HWY_NOINLINE void AddValues(const std::byte* const* values, int64_t count, int64_t feature,
                               RowPrefetcher& next_keys) {
     const float* weights = scores_;
     // Spread over all passes, so that memory is never idle.
@@ -114,9 +119,10 @@ class ThinTask {
       for (Floats& sum : sums) sum = Zeros();
       for (int64_t key = 0; key < count; ++key) {
         if ((key & (prefetch_period - 1)) == 0) prefetcher.Advance(1);
+        const T* start = reinterpret_cast<const T*>(values[key]) + feature;
         FOOTHILL_UNROLL
         for (int vector = 0; vector < kVectors; ++vector) {
-          const Floats part = Load(values + key * pitch + feature + vector * kLanes);
+          const Floats part = Load(start + vector * kLanes);
           FOOTHILL_UNROLL
           for (int row = 0; row < kRows; ++row) {
             Floats& sum = sums[row * kVectors + vector];
@@ -131,7 +137,7 @@ class ThinTask {
       }
     }
     if constexpr (kVectors > 1) {
-      if (feature < value_width_) AddValues<kVectors / 2>(values, pitch, count, feature, prefetcher);
+      if (feature < value_width_) AddValues<kVectors / 2, T>(values, count, feature, prefetcher);
     }
   }
 
