@@ -9,6 +9,7 @@ foothill_cpu_kernels(foothill_kernels kernel_objects
   FLOAT
     ${kernels}/attention/classify_mask.cc
     ${kernels}/attention/thin.cc
+    ${kernels}/copy.cc
 )
 
 file(GLOB sources CONFIGURE_DEPENDS
