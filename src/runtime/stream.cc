@@ -27,6 +27,18 @@ void StopStreamsAtExit() {
   for (const auto& running : all) running->stream->Close();
 }
 
+// Waking a thread can take ten times as long as a small operator does, so both ends of a stream poll for a moment
+// before they sleep. Yielding leaves the core to any thread that has work.
+void PollBriefly(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> ready) {
+  if (ready()) return;
+  const auto end = Clock::now() + std::chrono::microseconds(100);
+  do {
+    if (lock) lock.unlock();
+    std::this_thread::yield();
+  } while (!(lock.try_lock() && ready()) && Clock::now() < end);
+  if (!lock) lock.lock();
+}
+
 }  // namespace
 
 Stream::Ticket Stream::Submit(Task task) {
@@ -62,6 +74,7 @@ bool Stream::Wait(Ticket ticket, Deadline deadline, const std::stop_token& stop)
   });
   const auto over = [&] { return done_ >= ticket || stop.stop_requested(); };
   std::unique_lock lock(mutex_);
+  PollBriefly(lock, over);
   if (deadline) {
     work_done_.wait_until(lock, *deadline, over);
   } else {
@@ -121,8 +134,10 @@ void Stream::StartThread() {
 void Stream::Serve() {
   const std::stop_token stop = stop_.get_token();
   std::unique_lock lock(mutex_);
+  const auto called = [this] { return closed_ || !waiting_.empty(); };
   while (true) {
-    work_arrived_.wait(lock, [this] { return closed_ || !waiting_.empty(); });
+    PollBriefly(lock, called);
+    work_arrived_.wait(lock, called);
     if (waiting_.empty()) break;
     Queued queued = std::move(waiting_.front());
     waiting_.pop_front();
