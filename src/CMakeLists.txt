@@ -6,6 +6,8 @@ set(kernels backend/cpu/kernels)
 foothill_cpu_kernels(foothill_kernels kernel_objects
   ALL
     ${kernels}/attention/wide.cc
+  REAL
+    ${kernels}/attention_grad/patch.cc
   FLOAT
     ${kernels}/attention/classify_mask.cc
     ${kernels}/attention/thin.cc

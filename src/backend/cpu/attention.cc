@@ -33,10 +33,7 @@ void WritePadding(const AttentionProblem& problem, int64_t index, int64_t head) 
 }
 
 void RunChecked(const AttentionProblem& problem, const Workers& workers) {
-  MaskTiles tiles(problem);
-  workers.ParallelFor(tiles.strips(),
-                      [&](int64_t strip) { kMaskClassifiers[VectorTarget().index](problem, tiles.StripAt(strip)); });
-
+  const MaskTiles tiles = SummarizeMask(problem, workers);
   std::vector<AttentionTask> tasks = CutIntoTasks(problem);
   OrderTasks(problem, tiles, workers.threads(), tasks);
   AttentionKernel* const wide = kWideKernels[TargetFor(problem.input_type).index];
@@ -53,6 +50,13 @@ void RunChecked(const AttentionProblem& problem, const Workers& workers) {
 }
 
 }  // namespace
+
+MaskTiles SummarizeMask(const AttentionProblem& problem, const Workers& workers) {
+  MaskTiles tiles(problem);
+  workers.ParallelFor(tiles.strips(),
+                      [&](int64_t strip) { kMaskClassifiers[VectorTarget().index](problem, tiles.StripAt(strip)); });
+  return tiles;
+}
 
 void RunAttention(const AttentionProblem& problem, const Workers& workers) {
   if (problem.pages.present()) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backend/cpu/attention.h"
+#include "backend/cpu/attention_grad.h"
 #include "backend/cpu/copy.h"
 #include "backend/cpu/host_memory.h"
 #include "backend/cpu/targets.h"
@@ -33,6 +34,7 @@ class CpuQueue final : public Queue {
   void Attention(const AttentionProblem& problem, std::byte* /*workspace*/) override {
     RunAttention(problem, workers_);
   }
+  void AttentionGrad(const AttentionGradProblem& problem) override { RunAttentionGrad(problem, workers_); }
 
   std::shared_ptr<const Marker> Mark() override { return std::make_shared<CpuMarker>(); }
   void Await(const Marker& /*marker*/) override {}

@@ -1,0 +1,97 @@
+#include "backend/cpu/attention_grad.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cpu/attention.h"
+#include "backend/cpu/attention_grad_kernels.h"
+#include "backend/cpu/host_memory.h"
+
+namespace foothill::cpu {
+namespace {
+
+constexpr std::array kGradKernels = {FOOTHILL_REAL_TARGETS(FOOTHILL_KERNEL_ADDRESS, kAttentionGrad)};
+
+// Planes that go through their rounds together: just enough to keep the threads busy, so that their sums stay in cache
+// from one round to the next. Planes share no sums, so this choice changes no bit.
+class GradWave {
+ public:
+  GradWave(const AttentionGradProblem& problem, const MaskTiles& tiles, const Workers& workers)
+      : problem_(problem),
+        tiles_(tiles),
+        workers_(workers),
+        kernel_(*kGradKernels[TargetFor(problem.forward.input_type).index]) {}
+
+  void Add(GradPlane plane) {
+    offsets_.push_back(floats_);
+    floats_ += kernel_.plane_floats(problem_.forward, plane);
+    patches_per_round_ += plane.parts();
+    planes_.push_back(std::move(plane));
+  }
+
+  bool full() const { return patches_per_round_ > kPatchesPerThread * (workers_.threads() - 1); }
+
+  // Leaves the wave empty.
+  void Run() {
+    if (floats_ > capacity_) {
+      memory_.reset();
+      memory_ = AllocateHost(floats_ * sizeof(float));
+      capacity_ = floats_;
+    }
+    workers_.ParallelFor(std::ssize(planes_), [&](int64_t index) { planes_[index].Survey(problem_.forward, tiles_); });
+    for (int64_t round = 0; round < GradPlane::kMostParts; ++round) {
+      const std::vector<GradPatch> patches = PatchesOf(round);
+      workers_.ParallelFor(std::ssize(patches), [&](int64_t index) { kernel_.run(problem_, tiles_, patches[index]); });
+    }
+    planes_.clear();
+    offsets_.clear();
+    floats_ = patches_per_round_ = 0;
+  }
+
+ private:
+  static constexpr int64_t kPatchesPerThread = 15;
+
+  // The costliest first.
+  std::vector<GradPatch> PatchesOf(int64_t round) const {
+    std::vector<GradPatch> patches;
+    for (size_t index = 0; index < planes_.size(); ++index) {
+      const GradPlane& plane = planes_[index];
+      if (round >= plane.parts()) continue;
+      for (int64_t part = 0; part < plane.parts(); ++part) {
+        const GradPatch patch{&plane, reinterpret_cast<float*>(memory_.get()) + offsets_[index], part, round};
+        if (patch.first() || patch.last() || patch.cost() > 0) patches.push_back(patch);
+      }
+    }
+    std::ranges::stable_sort(patches, std::greater(), &GradPatch::cost);
+    return patches;
+  }
+
+  const AttentionGradProblem& problem_;
+  const MaskTiles& tiles_;
+  const Workers& workers_;
+  const AttentionGradKernel& kernel_;
+  std::vector<GradPlane> planes_;
+  std::vector<int64_t> offsets_;
+  int64_t floats_ = 0;
+  int64_t patches_per_round_ = 0;
+  HostMemory memory_;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace
+
+void RunAttentionGrad(const AttentionGradProblem& problem, const Workers& workers) {
+  const AttentionProblem& forward = problem.forward;
+  const MaskTiles tiles = SummarizeMask(forward, workers);
+  const int64_t part_tokens = GradPlane::PartTokens(forward);
+  GradWave wave(problem, tiles, workers);
+  for (int64_t sequence = 0; sequence < std::ssize(forward.sequences); ++sequence) {
+    for (int64_t kv_head = 0; kv_head < forward.kv_heads; ++kv_head) {
+      if (wave.full()) wave.Run();
+      wave.Add(GradPlane(forward, sequence, kv_head, part_tokens));
+    }
+  }
+  wave.Run();
+}
+
+}  // namespace foothill::cpu

@@ -1,0 +1,225 @@
+#include <cmath>
+#include <cstdio>
+#include <set>
+#include <string_view>
+
+#include "aclnnop/aclnn_block_sparse_attention_grad.h"
+#include "support/device.h"
+#include "support/sparse_scene.h"
+
+namespace foothill::test {
+namespace {
+
+// The backward call that goes with a scene's forward call.
+struct SparseGradCall {
+  SparseGradCall(const SparseScene& scene, Random& random) : forward(scene.call) {
+    const SparseCase& config = scene.config;
+    dout = scene.Make(config.type, scene.queries.ShapeWith(config.size));
+    dout->Write(scene.queries.Noise(config.size, 0, random));
+    dq = scene.Make(config.type, scene.queries.ShapeWith(config.size));
+    dk = scene.Make(config.type, scene.keys.ShapeWith(config.size));
+    dv = scene.Make(config.type, scene.keys.ShapeWith(config.size));
+  }
+
+  int Run(aclrtStream stream) {
+    const auto tensor = [](const std::optional<DeviceTensor>& given) { return given ? given->get() : nullptr; };
+    const auto array = [](const std::optional<Shape>& given) { return given ? IntArray(*given) : nullptr; };
+    uint64_t workspace_size = 0;
+    aclOpExecutor* executor = nullptr;
+    const int status = aclnnBlockSparseAttentionGradGetWorkspaceSize(
+        tensor(dout), tensor(forward.query), tensor(forward.key), tensor(forward.value), tensor(forward.output),
+        tensor(forward.lse), tensor(forward.block_mask), tensor(forward.token_mask), array(forward.block_shape).get(),
+        array(forward.query_lengths).get(), array(forward.key_lengths).get(), forward.query_layout->data(),
+        forward.key_layout->data(), forward.kv_heads, forward.mask_type, forward.scale, forward.tokens_before,
+        forward.tokens_after, tensor(dq), tensor(dk), tensor(dv), &workspace_size, &executor);
+    return status != 0 ? status : LaunchAndWait(aclnnBlockSparseAttentionGrad, workspace_size, executor, stream);
+  }
+
+  BlockSparseCall forward;
+  std::optional<DeviceTensor> dout, dq, dk, dv;
+};
+
+// The gradients by the chain rule in float64.
+struct ReferenceGrads {
+  ReferenceGrads(const SparseScene& scene, const std::vector<double>& dout)
+      : dq(scene.q.size()), dk(scene.k.size()), dv(scene.v.size()) {
+    const int64_t size = scene.config.size;
+    std::vector<double> output(size);
+    scene.ForEachQuery([&](int64_t row, const std::vector<VisibleKey>& visible) {
+      const double lse = AttendRow(visible, size, output.data());
+      const double* grad = &dout[row * size];
+      const double delta = Dot(grad, output.data(), size);
+      for (const VisibleKey& key : visible) {
+        const double weight = std::exp(key.score - lse);
+        const double factor = static_cast<float>(scene.config.scale) * weight;
+        const double score_grad = factor * (Dot(grad, key.value, size) - delta);
+        for (int64_t feature = 0; feature < size; ++feature) {
+          const int64_t i = row * size + feature;
+          const int64_t j = key.position * size + feature;
+          dv[j] += weight * grad[feature];
+          dq[i] += score_grad * scene.k[j];
+          dk[j] += score_grad * scene.q[i];
+        }
+        uncancelled += factor * factor * size * size;
+      }
+    });
+  }
+
+  std::vector<double> dq, dk, dv;
+  // The squared norm that dQ or dK would have, for normal inputs, if nothing cancelled in dP - delta. That difference
+  // is 0 for a row with one key, so its rounding error cannot be judged against the result alone.
+  double uncancelled = 0;
+};
+
+void ExpectGradNear(const DeviceTensor& actual, const std::vector<double>& expected, double least_squared_norm) {
+  const std::vector<double> values = actual.Read();
+  double squared_error = 0;
+  for (size_t index = 0; index < values.size(); ++index) squared_error += std::pow(values[index] - expected[index], 2);
+  const double norm =
+      std::sqrt(std::max(Dot(expected.data(), expected.data(), std::ssize(expected)), least_squared_norm));
+  EXPECT_LE(std::sqrt(squared_error), AccuracyBound(actual.type()) * norm);
+  EXPECT_TRUE(actual.GapsUntouched());
+}
+
+void ExpectGradsAccurate(const SparseCase& config, Random& random, aclrtStream stream) {
+  const SparseScene scene(config, random);
+  SparseGradCall call(scene, random);
+  ASSERT_OK(scene.call.Run(stream));
+  ASSERT_OK(call.Run(stream));
+  const ReferenceGrads expected(scene, call.dout->Read());
+  ExpectGradNear(*call.dq, expected.dq, expected.uncancelled);
+  ExpectGradNear(*call.dk, expected.dk, expected.uncancelled);
+  ExpectGradNear(*call.dv, expected.dv, 0);
+}
+
+TEST(SparseGradOnEveryPath, MatchesTheReferenceOnRandomCases) {
+  WithExtensions([](aclrtStream stream) {
+    for (uint64_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
+      SCOPED_TRACE("seed " + std::to_string(seed));
+      Random random(seed);
+      ExpectGradsAccurate(seed % 4 == 0 ? RandomSparseCase(random) : RandomExtendedCase(random), random, stream);
+    }
+  });
+}
+
+// Planes with different numbers of parts, and parts of several steps.
+TEST(SparseGradOnEveryPath, LongSequencesTakeManyRounds) {
+  WithExtensions([](aclrtStream stream) {
+    Random random(1);
+    ExpectGradsAccurate({.layout = "TND",
+                         .kv_heads = 2,
+                         .group = 2,
+                         .size = 8,
+                         .block_queries = 100,
+                         .block_keys = 48,
+                         .query_lengths = {700, 0, 300},
+                         .key_lengths = {900, 5, 3300},
+                         .density = 0.1,
+                         .mask_type = 3},
+                        random, stream);
+    ExpectGradsAccurate({.size = 4, .query_lengths = {520}, .key_lengths = {9000}, .density = 0.03}, random, stream);
+  });
+}
+
+TEST(SparseGradOnEveryPath, WhatIsHiddenMayHoldNaN) {
+  WithExtensions([](aclrtStream stream) {
+    for (const aclDataType type : {ACL_BF16, ACL_FLOAT16}) {
+      Random random(2);
+      SparseScene scene({.type = type, .query_lengths = {20}, .key_lengths = {40}, .density = 1, .mask_type = 1},
+                        random);
+      // Query 3 sees nothing, and nothing sees key 7.
+      scene.call.token_mask.emplace(ACL_BOOL, Shape{20, 40}).Fill([index = -1]() mutable {
+        ++index;
+        return index / 40 == 3 || index % 40 == 7 ? 1 : 0;
+      });
+      SparseGradCall call(scene, random);
+      const auto grads = [&] {
+        EXPECT_OK(scene.call.Run(stream));
+        EXPECT_OK(call.Run(stream));
+        return std::tuple(call.dq->Read(), call.dk->Read(), call.dv->Read());
+      };
+      const auto spoil = [](const std::optional<DeviceTensor>& tensor, int64_t row) {
+        std::vector<double> values = tensor->Read();
+        std::fill_n(&values[row * 64], 64, NAN);
+        tensor->Write(values);
+      };
+      const auto clean = grads();
+      spoil(scene.call.query, 3);
+      spoil(call.dout, 3);
+      spoil(scene.call.key, 7);
+      spoil(scene.call.value, 7);
+      EXPECT_TRUE(grads() == clean);
+      spoil(scene.call.key, 8);
+      EXPECT_TRUE(std::isnan(std::get<0>(grads())[0]));
+    }
+  });
+}
+
+TEST(SparseGrad, TheThreadCountChangesNoBit) {
+  std::set<std::string> reports;
+  const auto record = testing::Truly([&](const std::string& report) {
+    reports.insert(report);
+    return report.starts_with("bits");
+  });
+  const auto report_bits = [] {
+    const Device device;
+    Random random(3);
+    // In float32, where rounding the results hides no difference in the sums.
+    const SparseScene scene({.type = ACL_FLOAT,
+                             .kv_heads = 3,
+                             .group = 2,
+                             .size = 16,
+                             .query_lengths = {500, 300},
+                             .key_lengths = {700, 500},
+                             .density = 0.8},
+                            random);
+    SparseGradCall call(scene, random);
+    ASSERT_OK(scene.call.Run(device.stream));
+    ASSERT_OK(call.Run(device.stream));
+    for (const auto& tensor : {call.dq, call.dk, call.dv}) {
+      const std::vector<std::byte> bytes = tensor->ReadStorage();
+      std::fprintf(stderr, "bits %zx\n",
+                   std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+    }
+  };
+  for (const char* threads : {"1", "2", "7"}) {
+    InFreshProcess({{"FOOTHILL_THREADS", threads}, {"FOOTHILL_EXTENSIONS", "1"}}, report_bits, record);
+  }
+  EXPECT_THAT(reports, testing::SizeIs(1));
+}
+
+TEST(SparseGrad, BadArgumentsAreRefusedAndNothingIsWritten) {
+  const Device device;
+  Random random(4);
+  const SparseScene scene({.size = 128, .query_lengths = {5}, .key_lengths = {7}}, random);
+  ASSERT_OK(scene.call.Run(device.stream));
+  const SparseGradCall good(scene, random);
+  const auto run = [&](const std::function<void(SparseGradCall&)>& change) {
+    SparseGradCall call = good;
+    change(call);
+    return call.Run(device.stream);
+  };
+  EXPECT_REFUSED(run([](auto& call) { call.dout.reset(); }), 161001, "dout is null");
+  EXPECT_REFUSED(run([](auto& call) { call.forward.lse.reset(); }), 161001, "softmaxLse is null");
+  EXPECT_REFUSED(run([](auto& call) { call.dv.reset(); }), 161001, "dv is null");
+  EXPECT_REFUSED(run([](auto& call) { call.dout = call.dk; }), 161002, "dout is [1,1,7,128]");
+  EXPECT_REFUSED(run([](auto& call) { call.dk = call.dq; }), 161002, "dk is [1,1,5,128]");
+  EXPECT_REFUSED(run([](auto& call) { call.dq.emplace(ACL_FLOAT, call.dout->shape()); }), 161002, "dq is FLOAT");
+  EXPECT_REFUSED(run([](auto& call) { call.dq.emplace(ACL_BF16, call.dout->shape(), Shape{0, 0, 0, 1}); }), 161002,
+                 "dq");
+  EXPECT_REFUSED(run([](auto& call) { call.forward.key_layout = "PA_BBND"; }), 161002, "kvInputLayout");
+  EXPECT_REFUSED(run([](auto& call) { call.forward.mask_type = 3; }), 161002, "FOOTHILL_EXTENSIONS=1");
+  EXPECT_REFUSED(SparseGradCall(SparseScene({}, random), random).Run(device.stream), 161002, "must be 128");
+  EXPECT_TRUE(good.dq->Untouched() && good.dk->Untouched() && good.dv->Untouched());
+  EXPECT_OK(run([](auto&) {}));
+}
+
+TEST(SparseGrad, WithNoQueriesTheKeysGetZeros) {
+  const Device device;
+  Random random(5);
+  ExpectGradsAccurate({.size = 128, .query_lengths = {0}, .key_lengths = {7}}, random, device.stream);
+  ExpectGradsAccurate({.size = 128, .query_lengths = {7}, .key_lengths = {0}}, random, device.stream);
+}
+
+}  // namespace
+}  // namespace foothill::test
