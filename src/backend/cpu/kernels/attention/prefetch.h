@@ -9,34 +9,27 @@ namespace foothill::cpu::FOOTHILL_TARGET {
 class RowPrefetcher {
  public:
   RowPrefetcher(const TaskRows& rows, const HeadsView& view, int64_t features, KeyRange keys)
-      : rows_(&rows),
-        view_(&view),
-        later_(view.feature_stride == 1 ? keys : KeyRange()),
-        pitch_(view.token_stride * rows.input_size),
-        bytes_(features * rows.input_size) {}
+      : count_(view.feature_stride == 1 ? std::max<int64_t>(keys.size(), 0) : 0), bytes_(features * rows.input_size) {
+    if (count_ > 0) rows.FindRows(view, keys, starts_.data());
+  }
 
   HWY_INLINE void Advance(int64_t count) {
-    for (; count > 0; --count, --run_.count, offset_ += pitch_) {
-      if (HWY_UNLIKELY(run_.count == 0)) {
-        if (later_.empty()) return;
-        run_ = rows_->RunOf(*view_, later_);
-        later_.begin += run_.count;
-        offset_ = 0;
-      }
-      for (int64_t byte = 0; byte < bytes_; byte += kCacheLine) __builtin_prefetch(run_.first + offset_ + byte, 0, 2);
+    for (; count > 0 && done_ < count_; --count, ++done_) {
+      // Along several streams at once: one core then draws more from memory, and the misses of small pages overlap.
+      const std::byte* row =
+          starts_[count_ == kStepKeys ? done_ % kStreams * (kStepKeys / kStreams) + done_ / kStreams : done_];
+      for (int64_t byte = 0; byte < bytes_; byte += kCacheLine) __builtin_prefetch(row + byte, 0, 2);
     }
   }
 
  private:
   static constexpr int64_t kCacheLine = 64;
+  static constexpr int64_t kStreams = 4;
 
-  const TaskRows* rows_;
-  const HeadsView* view_;
-  KeyRange later_;  // the keys after this run
-  TaskRows::RowRun run_{};
-  int64_t pitch_;
+  int64_t count_;
   int64_t bytes_;
-  int64_t offset_ = 0;
+  int64_t done_ = 0;
+  std::array<const std::byte*, kStepKeys> starts_;
 };
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET

@@ -55,22 +55,18 @@ struct TaskRows {
             problem.input_type};
   }
 
-  // Rows of the key or value tensor that lie a token stride apart.
-  struct RowRun {
-    const std::byte* first;
-    int64_t count;
-  };
-
-  // As many of these keys as lie in one page with the first.
-  HWY_INLINE RowRun RunOf(const HeadsView& view, KeyRange keys) const {
+  // Where each of these keys' rows starts in the key or value tensor.
+  void FindRows(const HeadsView& view, KeyRange keys, const std::byte** starts) const {
     const Pages& pages = problem.pages;
-    if (!pages.present()) {
-      return {view.data + view.Offset(group.sequence, kv_head, sequence.first_key + keys.begin) * input_size,
-              keys.size()};
+    const int64_t pitch = view.token_stride * input_size;
+    for (int64_t key = keys.begin; key < keys.end;) {
+      const int64_t token = pages.present() ? key % pages.size : sequence.first_key + key;
+      const int64_t outer = pages.present() ? pages.Id(group.sequence, key / pages.size) : group.sequence;
+      const int64_t count = pages.present() ? std::min(keys.end - key, pages.size - token) : keys.size();
+      const std::byte* first = view.data + view.Offset(outer, kv_head, token) * input_size;
+      for (int64_t row = 0; row < count; ++row) *starts++ = first + row * pitch;
+      key += count;
     }
-    const int64_t slot = keys.begin % pages.size;
-    return {view.data + view.Offset(pages.Id(group.sequence, keys.begin / pages.size), kv_head, slot) * input_size,
-            std::min(keys.size(), pages.size - slot)};
   }
 
   // Valid until the next call of either.
@@ -120,12 +116,7 @@ struct TaskRows {
 
  private:
   SourceRows RowsOf(const HeadsView& view, int64_t features, KeyRange keys) {
-    const int64_t pitch = view.token_stride * input_size;
-    for (int64_t done = 0; done < keys.size();) {
-      const RowRun run = RunOf(view, {keys.begin + done, keys.end});
-      for (int64_t key = 0; key < run.count; ++key) key_starts_[done + key] = run.first + key * pitch;
-      done += run.count;
-    }
+    FindRows(view, keys, key_starts_.data());
     return {std::span(key_starts_).first(keys.size()), features, view.feature_stride, problem.input_type};
   }
 
