@@ -9,14 +9,20 @@ install(FILES ${PROJECT_SOURCE_DIR}/cmake/set_env.sh DESTINATION .)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/aclnnop/ DESTINATION include/aclnnop/level2)
 
 # CANN's libraries are all links to the one real library.
-set(link_names ascendcl acl_rt acl_op_compiler nnopbase opapi opapi_math opapi_transformer opapi_nn opapi_cv hccl)
+set(link_names ascendcl acl_rt acl_op_compiler nnopbase opapi opapi_math opapi_transformer opapi_nn opapi_cv hccl atb)
 set(link_directory ${PROJECT_BINARY_DIR}/links)
 file(MAKE_DIRECTORY ${link_directory})
 foreach(name IN LISTS link_names)
   file(CREATE_LINK libfoothill.so ${link_directory}/lib${name}.so SYMBOLIC)
 endforeach()
+# ATB programs look for include/ and lib/ under a root of their own.
+set(atb_home ${PROJECT_BINARY_DIR}/atb)
+file(MAKE_DIRECTORY ${atb_home})
+file(CREATE_LINK ../include ${atb_home}/include SYMBOLIC)
+file(CREATE_LINK ../lib64 ${atb_home}/lib SYMBOLIC)
 if(NOT SKBUILD)  # a wheel cannot hold links
   install(DIRECTORY ${link_directory}/ DESTINATION lib64)
+  install(DIRECTORY ${atb_home} DESTINATION .)
 endif()
 
 # Under share/, which CMake searches everywhere; on Debian it skips lib64/.

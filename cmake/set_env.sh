@@ -7,6 +7,7 @@ if [ -e "$foothill_root/lib64/libfoothill.so" ]; then
   export ASCEND_CUSTOM_PATH="$foothill_root"
   export ASCEND_AICPU_PATH="$foothill_root"
   export ASCEND_OPP_PATH="$foothill_root/opp"
+  export ATB_HOME_PATH="$foothill_root/atb"
   export LD_LIBRARY_PATH="$foothill_root/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
   export PKG_CONFIG_PATH="$foothill_root/lib64/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"
   export CMAKE_PREFIX_PATH="$foothill_root${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"

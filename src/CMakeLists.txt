@@ -11,6 +11,7 @@ foothill_cpu_kernels(foothill_kernels kernel_objects
   FLOAT
     ${kernels}/attention/classify_mask.cc
     ${kernels}/attention/thin.cc
+    ${kernels}/convert.cc
     ${kernels}/copy.cc
 )
 

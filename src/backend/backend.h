@@ -62,6 +62,11 @@ class FOOTHILL_PRIVATE Queue {
   // reading all of `from` first. `from` may be on another device of this process.
   virtual void CopyView(const TensorView& to, const TensorView& from) = 0;
 
+  // Dense device memory, among float32, float16 and bfloat16, to nearest even. Subnormals are kept.
+  virtual void Convert(void* /*to*/, DType /*to_type*/, const void* /*from*/, DType /*from_type*/, int64_t /*count*/) {
+    Fail(Fault::kUnsupported, "this backend has no cast");
+  }
+
   virtual void Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
   virtual void AttentionGrad(const AttentionGradProblem& /*problem*/) {
     Fail(Fault::kUnsupported, "this backend has no backward pass for attention; the CPU backend has");

@@ -1,17 +1,15 @@
 #include "api/aclnn/arguments.h"
 
 #include <algorithm>
-#include <array>
 
+#include "api/formats.h"
 #include "core/error.h"
 #include "runtime/handle_table.h"
 
 namespace foothill {
 
 TensorView ViewOf(const TensorObject& tensor, std::string_view name) {
-  // Frameworks tag plain tensors by their rank, with no change to the storage.
-  constexpr std::array kPlainFormats = {ACL_FORMAT_ND, ACL_FORMAT_NCL, ACL_FORMAT_NCHW, ACL_FORMAT_NCDHW};
-  if (std::ranges::find(kPlainFormats, tensor.format) == kPlainFormats.end()) {
+  if (!IsPlainFormat(tensor.format)) {
     Refuse("{} has format {}, expected ACL_FORMAT_ND", name, tensor.format);
   }
   TensorView view = tensor.view;

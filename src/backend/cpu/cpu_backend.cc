@@ -6,6 +6,7 @@
 
 #include "backend/cpu/attention.h"
 #include "backend/cpu/attention_grad.h"
+#include "backend/cpu/convert.h"
 #include "backend/cpu/copy.h"
 #include "backend/cpu/host_memory.h"
 #include "backend/cpu/targets.h"
@@ -30,6 +31,9 @@ class CpuQueue final : public Queue {
   void Copy(void* to, const void* from, size_t bytes) override { std::memmove(to, from, bytes); }
   void Fill(void* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
   void CopyView(const TensorView& to, const TensorView& from) override { RunCopy(to, from, workers_); }
+  void Convert(void* to, DType to_type, const void* from, DType from_type, int64_t count) override {
+    RunConvert(to, to_type, from, from_type, count, workers_);
+  }
 
   void Attention(const AttentionProblem& problem, std::byte* /*workspace*/) override {
     RunAttention(problem, workers_);

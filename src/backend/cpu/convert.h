@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/cpu/targets.h"
+#include "backend/cpu/workers.h"
+
+namespace foothill::cpu {
+
+FOOTHILL_FLOAT_TARGETS(FOOTHILL_DECLARE_KERNEL,
+                       void ConvertRun(void* to, DType to_type, const void* from, DType from_type, int64_t count))
+
+void RunConvert(void* to, DType to_type, const void* from, DType from_type, int64_t count, const Workers& workers);
+
+}  // namespace foothill::cpu
