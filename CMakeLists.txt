@@ -25,12 +25,7 @@ if(FOOTHILL_SANITIZE)
   add_link_options(-fsanitize=${FOOTHILL_SANITIZE})
 endif()
 
-find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(hwy 1.0.3 REQUIRED)
-find_package(nlohmann_json 3 REQUIRED)
-find_package(TBB 2021 REQUIRED)
-
+include(cmake/Dependencies.cmake)
 include(cmake/CpuTargets.cmake)
 add_subdirectory(src)
 include(cmake/Install.cmake)

@@ -9,13 +9,17 @@ WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(B
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
-.PHONY: demo install test bench asan tsan lint format check-full clean release full venv
+.PHONY: demo install wheel test bench asan tsan lint format check-full clean release full venv
 
 demo: release
 	build/release/bin/video_attention
 
 install: release
 	cmake --install build/release --prefix "$(PREFIX)"
+
+wheel: venv
+	@scripts/need-packages build wheel
+	scripts/build-wheel $(PYTHON) dist
 
 test: full
 	$(CTEST) $(BUILD)
@@ -40,7 +44,7 @@ format: venv
 	scripts/lint $(PYTHON) --fix
 
 check-full: test asan tsan lint
-	@scripts/need-packages emulation
+	@scripts/need-packages emulation wheel
 	scripts/check-other-cpus $(BUILD)
 	$(WITH_BUILD) $(PYTHON) -m pytest -q -m slow
 
