@@ -6,4 +6,3 @@ import os
 # build cannot compile FlexAttention without the second.
 os.environ.setdefault("KMP_BLOCKTIME", "10")
 os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
-os.environ.setdefault("FOOTHILL_EXTENSIONS", "1")

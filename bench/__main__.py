@@ -1,5 +1,6 @@
 import argparse
 import importlib
+import os
 import pkgutil
 
 import torch
@@ -18,6 +19,7 @@ def main() -> None:
     if unknown := set(arguments.suite) - set(names):
         parser.error(f"no suite is named {', '.join(sorted(unknown))}: choose from {', '.join(names)}")
 
+    os.environ.setdefault("FOOTHILL_EXTENSIONS", "1")  # not on import, where it would reach the tests too
     torch.set_num_threads(harness.THREADS)
     torch.set_grad_enabled(False)
     kernels = ", ".join(f"{cann.kernel_name(dtype)} for {name}" for dtype, name in harness.DTYPE_NAMES.items())

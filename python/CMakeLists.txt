@@ -1,4 +1,7 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
+if(NOT Python_Development.Module_FOUND)
+  message(FATAL_ERROR "Python's headers are missing. On Debian: sudo apt-get install python3-dev")
+endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -10,9 +13,15 @@ target_link_libraries(_native PRIVATE Foothill::foothill foothill_internal_heade
 set_target_properties(_native PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/foothill
   INSTALL_RPATH $ORIGIN/lib64)
-if(SKBUILD)
-  install(TARGETS _native LIBRARY DESTINATION .)
+
+# What the wheel adds to the install tree. `foothill env` makes the links that a wheel cannot hold.
+if(NOT SKBUILD)
+  set(only_on_request EXCLUDE_FROM_ALL)
 endif()
+list(JOIN link_names "\n" link_lines)
+file(GENERATE OUTPUT link_names CONTENT "${link_lines}\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/link_names DESTINATION share COMPONENT python ${only_on_request})
+install(TARGETS _native LIBRARY DESTINATION . COMPONENT python ${only_on_request})
 
 # With these links, PYTHONPATH=<build>/python is the package, and edits show at once.
 file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} foothill/*.py foothill/*.pyi)

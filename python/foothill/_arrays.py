@@ -1,10 +1,28 @@
 """What differs between PyTorch and NumPy. PyTorch is never imported here: a caller with its tensors already has."""
 
+from __future__ import annotations
+
+import operator
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from foothill._native import Place
+
+Array = TypeVar("Array")
+
+
+def namespace(array: object, name: str = "the array") -> Any:
+    """The module that the array belongs to."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        return torch
+    if isinstance(array, np.ndarray):
+        return np
+    raise TypeError(f"{name} is a {type(array).__name__}, expected a PyTorch tensor or a NumPy array")
 
 
 def is_torch(array: object) -> bool:
@@ -12,40 +30,64 @@ def is_torch(array: object) -> bool:
     return torch is not None and isinstance(array, torch.Tensor)
 
 
-def shared(array: Any, name: str) -> Any:
-    """The same memory, in a form that DLPack can export."""
+def common_namespace(q: object, k: object, v: object) -> Any:
+    xp = namespace(q, "q")
+    if (type(k) is not type(q) and namespace(k, "k") is not xp) or (
+        type(v) is not type(q) and namespace(v, "v") is not xp
+    ):
+        raise TypeError("q, k and v must all be PyTorch tensors or all be NumPy arrays")
+    return xp
+
+
+def needs_dispatcher(xp: Any, *arrays: Any) -> bool:
+    """Whether autograd, a compiler or a tensor subclass must see the call. The direct path is several times cheaper."""
+    if xp is np:
+        return False
+    if xp.compiler.is_compiling() or xp.jit.is_tracing():
+        return True
+    for array in arrays:  # noqa: SIM110 (a generator would double this function's cost)
+        if type(array) is not xp.Tensor or (array.requires_grad and xp.is_grad_enabled()):
+            return True
+    return False
+
+
+def share(array: Any, name: str) -> Any:
+    """The same memory, in a form that the native module takes."""
+    if array is None:
+        return None
     if isinstance(array, np.ndarray):
-        if array.dtype.kind not in "biuf" or not array.dtype.isnative:
+        if array.dtype.kind not in "biufc" or array.dtype.char in "gG" or not array.dtype.isnative:
             raise TypeError(f"{name} has dtype {array.dtype}, which NumPy cannot share")
         if any(stride % array.itemsize for stride in array.strides):
             raise TypeError(f"{name} has strides {array.strides}, which are not whole elements")
         return array
-    if not is_torch(array):
-        raise TypeError(f"{name} is a {type(array).__name__}, expected a PyTorch tensor or a NumPy array")
-    if array.device.type != "cpu":
-        raise ValueError(f"{name} is on {array.device}, expected the CPU")
-    if array.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise NotImplementedError(f"{name} requires a gradient, and there is no backward pass: use torch.no_grad()")
-    return array.detach().resolve_neg()
+    if not (array.is_cpu or array.is_cuda):
+        raise ValueError(f"{name} is on {array.device}, expected the CPU or a CUDA device")
+    # Unlike __dlpack__, to_dlpack costs almost nothing and waits for no stream.
+    return sys.modules["torch"].to_dlpack(array.resolve_neg() if array.is_neg() else array)
 
 
-def empty_like(array: Any, shape: Sequence[int], *, float32: bool = False) -> Any:
-    if is_torch(array):
-        return array.new_empty(shape, dtype=sys.modules["torch"].float32 if float32 else array.dtype)
-    return np.empty(shape, np.float32 if float32 else array.dtype)
+def place_of(array: Any) -> Place:
+    if isinstance(array, np.ndarray):
+        return 0, None
+    torch = sys.modules["torch"]
+    if not array.is_cuda:
+        return torch.get_num_threads(), None
+    stream = torch.cuda.current_stream(array.device).cuda_stream
+    return 0, (array.device.index, stream, lambda size: torch.to_dlpack(array.new_empty(size, dtype=torch.uint8)))
 
 
-def broadcast_to(array: Any, shape: Sequence[int]) -> Any:
-    return array.expand(shape) if is_torch(array) else np.broadcast_to(array, shape)
+def empty(like: Any, shape: Sequence[int], *, float32: bool = False) -> Any:
+    """A contiguous array of the same kind and, unless `float32`, of the same dtype."""
+    if isinstance(like, np.ndarray):
+        return np.empty(shape, np.float32 if float32 else like.dtype)
+    return like.new_empty(shape, dtype=sys.modules["torch"].float32) if float32 else like.new_empty(shape)
 
 
-def threads_for(array: object) -> int:
-    """PyTorch's setting for its own tensors; otherwise 0, which means all."""
-    return sys.modules["torch"].get_num_threads() if is_torch(array) else 0
-
-
-def namespace(array: object) -> Any:
-    return sys.modules["torch"] if is_torch(array) else np
+def empty_like(like: Any) -> Any:
+    if not isinstance(like, np.ndarray) and like.is_contiguous():
+        return sys.modules["torch"].empty_like(like)  # the cheapest way
+    return empty(like, like.shape)
 
 
 def to_numpy(array: Any) -> Any:
@@ -53,7 +95,20 @@ def to_numpy(array: Any) -> Any:
 
 
 def beside(array: Any, other: Any) -> Any:
-    """`other` as the same kind of array as `array`, on its device."""
-    if not is_torch(array):
+    """`other`, a mask or a table, as the same kind of array as `array` and on its device."""
+    if other is None or (type(other) is type(array) and other.device == array.device):
+        return other
+    if isinstance(array, np.ndarray):
         return to_numpy(other)
-    return sys.modules["torch"].as_tensor(other if is_torch(other) else np.array(other), device=array.device)
+    torch = sys.modules["torch"]
+    # PyTorch takes neither negative strides nor read-only memory.
+    if isinstance(other, np.ndarray) and not torch.compiler.is_compiling():
+        other = other if other.flags.writeable and min(other.strides, default=0) >= 0 else other.copy()
+    return torch.as_tensor(other, device=array.device)
+
+
+def integers(values: Iterable[int] | None) -> list[int] | None:
+    if values is None:
+        return None
+    # One transfer from a GPU, and not one for each entry.
+    return [operator.index(value) for value in (values.tolist() if is_torch(values) else values)]  # type: ignore[attr-defined]

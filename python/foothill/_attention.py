@@ -1,27 +1,51 @@
+from __future__ import annotations
+
 import operator
 from collections.abc import Iterable
-from typing import Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
-from foothill import _arrays, _native
+from foothill import _arrays, _attention_call
+from foothill._arrays import Array
+from foothill._attention_call import NO_WINDOW
 
-Array = TypeVar("Array")
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 Layout = Literal["BNSD", "BSND", "TND"]
+Window = tuple[int | None, int | None]
 
-_RANK_AND_HEAD_AXIS = {"BNSD": (4, 1), "BSND": (4, 2), "TND": (3, 1)}
+# The rank of q, the axis of the heads, the axis of the tokens, and the layout of pages.
+_LAYOUTS = {"BNSD": (4, 1, 2, "PA_BNBD"), "BSND": (4, 2, 1, "PA_BBND"), "TND": (3, 1, 0, "PA_BBND")}
+_MASK_AND_TOP_LEFT_BAND, _BOTTOM_RIGHT_BAND = 0, 4
 
 
-def _integers(values: Iterable[int]) -> list[int]:
-    return [operator.index(value) for value in values]
+class _Options(TypedDict, total=False):
+    block_shape: tuple[int, int]
+    layout: Layout
+    scale: float | None
+    causal: bool
+    window: Window | None
+    hide: Any | None
+    q_lengths: Iterable[int] | None
+    kv_lengths: Iterable[int] | None
+    block_table: Any | None
 
 
-def _broadcast_mask(mask: Any, batch: int, heads: int) -> Any:
-    """A view with one plane per sequence and head. A mask that fits neither way is left for the library to name."""
-    if not 2 <= mask.ndim <= 4:
-        return mask
-    mask_batch, mask_heads = (1, 1, *mask.shape)[-4:-2]
-    if mask_batch in (1, batch) and mask_heads in (1, heads):
-        return _arrays.broadcast_to(mask, (batch, heads, *mask.shape[-2:]))
-    return mask
+def _band(causal: bool, window: Window | None) -> tuple[int, int]:
+    if window is None:
+        return NO_WINDOW, 0 if causal else NO_WINDOW
+    if len(window) != 2 or any(side is not None and side < 0 for side in window):
+        raise ValueError(f"window is {window}, expected (before, after), each at least 0 or None for no limit")
+    before, after = (NO_WINDOW if side is None else min(operator.index(side), NO_WINDOW) for side in window)
+    return before, 0 if causal else after
+
+
+def _keys_before_queries(q_lengths: list[int], kv_lengths: list[int]) -> int:
+    """The library's band is top-left beside a token mask, so it must be shifted by this much."""
+    shifts = [keys - queries for queries, keys in zip(q_lengths, kv_lengths, strict=False)]
+    if any(shift != shifts[0] for shift in shifts):
+        raise ValueError("with causal or window, hide needs kv_lengths - q_lengths to be equal in all sequences")
+    return shifts[0] if shifts else 0
 
 
 @overload
@@ -31,12 +55,8 @@ def block_sparse_attention(
     v: Array,
     block_mask: Any | None = ...,
     *,
-    block_shape: tuple[int, int] = ...,
-    layout: Layout = ...,
-    scale: float | None = ...,
-    q_lengths: Iterable[int] | None = ...,
-    kv_lengths: Iterable[int] | None = ...,
     return_lse: Literal[False] = ...,
+    **options: Unpack[_Options],
 ) -> Array: ...
 
 
@@ -47,12 +67,8 @@ def block_sparse_attention(
     v: Array,
     block_mask: Any | None = ...,
     *,
-    block_shape: tuple[int, int] = ...,
-    layout: Layout = ...,
-    scale: float | None = ...,
-    q_lengths: Iterable[int] | None = ...,
-    kv_lengths: Iterable[int] | None = ...,
     return_lse: Literal[True],
+    **options: Unpack[_Options],
 ) -> tuple[Array, Array]: ...
 
 
@@ -65,8 +81,12 @@ def block_sparse_attention(
     block_shape: tuple[int, int] = (128, 128),
     layout: Layout = "BNSD",
     scale: float | None = None,
+    causal: bool = False,
+    window: Window | None = None,
+    hide: Any | None = None,
     q_lengths: Iterable[int] | None = None,
     kv_lengths: Iterable[int] | None = None,
+    block_table: Any | None = None,
     return_lse: bool = False,
 ) -> Any:
     """Attention in which each block of queries sees only the key blocks that `block_mask` keeps.
@@ -75,45 +95,69 @@ def block_sparse_attention(
         q, k, v: PyTorch tensors or NumPy arrays with any strides; none is copied. `k` and `v` may have fewer heads.
         block_mask: [batch, heads, query blocks, key blocks], of bool, int8 or uint8. Non-zero keeps a block. Batch and
             heads broadcast. None keeps every block.
-        block_shape: The queries and the keys in a block.
+        block_shape: The queries and the keys in a block. The keys are a multiple of 16.
         layout: B is batch, N heads, S tokens and D features. T is the tokens of all sequences, end to end.
         scale: Multiplies the scores. None means 1 / sqrt(D).
-        q_lengths, kv_lengths: Each sequence's length, not running totals. TND needs them. `kv_lengths` defaults to
-            `q_lengths`.
+        causal: Hide the keys after each query. The last query is aligned with the last key.
+        window: Show only the keys from `window[0]` tokens before each query to `window[1]` after it, aligned likewise.
+        hide: [batch, heads, queries, keys], with the types and broadcasting of `block_mask`. Non-zero hides a key.
+        q_lengths, kv_lengths: Each sequence's length, not running totals. TND needs them. Where `q` and `k` have as
+            many tokens, `kv_lengths` defaults to `q_lengths`.
+        block_table: [batch, pages per sequence], of int32. `k` and `v` are then pools of pages, [pages, N, page, D]
+            for BNSD and otherwise [pages, page, N, D]. It needs `kv_lengths`, and has no backward pass.
         return_lse: Also return each row's log-sum-exp, in float32, shaped like `q` without its last axis.
 
     Returns:
         An array like `q`. A row that sees no key, or lies past its sequence's length, is 0 and has an LSE of -inf.
     """
-    if layout not in _RANK_AND_HEAD_AXIS:
-        raise ValueError(f"layout is {layout!r}, expected one of {', '.join(_RANK_AND_HEAD_AXIS)}")
-    rank, head_axis = _RANK_AND_HEAD_AXIS[layout]
-    q, k, v = _arrays.shared(q, "q"), _arrays.shared(k, "k"), _arrays.shared(v, "v")
-    for name, array in ("q", q), ("k", k), ("v", v):
-        if array.ndim != rank:
-            raise ValueError(f"{name} has shape {tuple(array.shape)}, expected {rank} dims for layout {layout}")
+    if layout not in _LAYOUTS:
+        raise ValueError(f"layout is {layout!r}, expected one of {', '.join(_LAYOUTS)}")
+    rank, head_axis, token_axis, paged_layout = _LAYOUTS[layout]
+    xp = _arrays.common_namespace(q, k, v)
+    q_shape, k_shape = q.shape, k.shape
+    if len(q_shape) != rank:
+        raise ValueError(f"q has shape {tuple(q_shape)}, expected {rank} dims for layout {layout}")
+    if len(k_shape) != (rank if block_table is None else 4):
+        expected = f"{rank} dims for layout {layout}" if block_table is None else "4 dims for a pool of pages"
+        raise ValueError(f"k has shape {tuple(k_shape)}, expected {expected}")
 
-    query_lengths = None if q_lengths is None else _integers(q_lengths)
-    key_lengths = query_lengths if kv_lengths is None else _integers(kv_lengths)
+    kv_layout: str = layout
+    page_size = 0
+    if block_table is not None:
+        head_axis, page_axis = (1, 2) if layout == "BNSD" else (2, 1)
+        kv_layout, page_size, block_table = paged_layout, k_shape[page_axis], _arrays.beside(q, block_table)
+
+    queries = keys = None
+    if q_lengths is not None or kv_lengths is not None:
+        queries, keys = _arrays.integers(q_lengths), _arrays.integers(kv_lengths)
+        if queries is None and layout != "TND":
+            queries = [q_shape[token_axis]] * q_shape[0]
+        if keys is None and block_table is None and q_shape[token_axis] == k_shape[token_axis]:
+            keys = queries
+        if queries is None or keys is None:
+            raise ValueError("give both q_lengths and kv_lengths: neither follows from the other here")
+
+    before, after = _band(causal, window)
+    mask_type = _MASK_AND_TOP_LEFT_BAND if before == after == NO_WINDOW or hide is not None else _BOTTOM_RIGHT_BAND
+    if hide is not None:
+        hide = _arrays.beside(q, hide)
+        hide = hide[None] if hide.ndim == 3 else hide
+        if min(before, after) < NO_WINDOW:
+            shift = _keys_before_queries(queries or [q_shape[token_axis]], keys or [k_shape[token_axis]])
+            before, after = before - shift, after + shift
     if block_mask is not None:
-        batch = len(query_lengths or ()) if layout == "TND" else q.shape[0]
-        block_mask = _broadcast_mask(_arrays.shared(block_mask, "block_mask"), batch, q.shape[head_axis])
+        block_mask = _arrays.beside(q, block_mask)
 
-    out = _arrays.empty_like(q, q.shape)
-    lse = _arrays.empty_like(q, (*q.shape[:-1], 1), float32=True) if return_lse else None
-    _native.block_sparse_attention(
-        q,
-        k,
-        v,
-        block_mask,
-        _integers(block_shape),
-        query_lengths,
-        key_lengths,
-        layout,
-        k.shape[head_axis],
-        max(q.shape[-1], 1) ** -0.5 if scale is None else float(scale),
-        out,
-        lse,
-        _arrays.threads_for(q),
+    scale = max(q_shape[-1], 1) ** -0.5 if scale is None else float(scale)
+    # The fields of _attention_call.Settings. A plain tuple is much cheaper to make.
+    settings = (
+        *(block_shape, queries, keys, layout, kv_layout, k_shape[head_axis]),
+        *(mask_type, scale, 0, page_size, before, after, False),
     )
-    return out if lse is None else (out, lse[..., 0])
+    if _arrays.needs_dispatcher(xp, q, k, v):
+        from foothill import _torch_ops
+
+        out, lse = _torch_ops.attention(q, k, v, block_mask, hide, block_table, *settings)
+    else:
+        out, lse = _attention_call.forward(q, k, v, block_mask, hide, block_table, settings, return_lse)
+    return (out, lse[..., 0]) if return_lse else out

@@ -1,20 +1,16 @@
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+# An array is a NumPy array or a DLPack capsule. python/native/ names the fields of each tuple.
+Place: TypeAlias = tuple[int, tuple[int, int, Callable[[int], Any]] | None]
 
 version: str
 
-def block_sparse_attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    block_mask: Any | None,
-    block_shape: Sequence[int],
-    query_lengths: Sequence[int] | None,
-    key_lengths: Sequence[int] | None,
-    layout: str,
-    kv_heads: int,
-    scale: float,
-    output: Any,
-    lse: Any | None,
-    threads: int,
+def kernel_names(cuda: bool, /) -> dict[str, str]: ...
+def settings() -> tuple[str, int, int]: ...
+def block_sparse_attention(place: Place, arrays: Sequence[Any], settings: Sequence[Any], /) -> None: ...
+def block_sparse_attention_grad(
+    place: Place, arrays: Sequence[Any], settings: Sequence[Any], dout: Any, dq: Any, dk: Any, dv: Any, /
 ) -> None: ...
+def sliced_shape(shape: Sequence[int], index: Sequence[Any], /) -> list[int]: ...
+def strided_slice(place: Place, x: Any, out: Any, index: Sequence[Any], /) -> None: ...

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from reference import assert_lse_near, assert_near, attention, normal, tokens_of
+from reference import assert_lse_near, assert_near, attention, band, normal, tokens_of
 
 from foothill import block_sparse_attention
 
@@ -14,8 +14,8 @@ def inputs(dtype=torch.float16, size=64):
     return q, k, v, torch.rand(2, 4, 3, 3) < 0.5
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("size", [64, 128])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("size", [40, 128])
 def test_matches_float64(dtype, size):
     q, k, v, mask = inputs(dtype, size)
     mask[0, 0, 1] = False
@@ -100,6 +100,38 @@ def test_padding_never_reaches_the_result():
     assert not out[1, :, 37:].any()
 
 
+@pytest.mark.parametrize(
+    ("options", "before", "after"),
+    [
+        ({"causal": True}, 999, 0),
+        ({"window": (20, 7)}, 20, 7),
+        ({"window": (None, 7)}, 999, 7),
+        ({"window": (20, None), "causal": True}, 20, 0),
+    ],
+)
+@pytest.mark.parametrize("planes", [None, (), (4,), (2, 1)])
+def test_token_masks_apply_on_top_of_blocks(options, before, after, planes):
+    q, k, v, _ = inputs()
+    mask, hide = torch.rand(5, 19) < 0.7, None if planes is None else torch.rand(*planes, 150, 300) < 0.3
+    visible = tokens_of(mask, (32, 16), 150, 300) & band(150, 300, before, after)
+    out = block_sparse_attention(q, k, v, mask, block_shape=(32, 16), hide=hide, **options)
+    assert_near(out, attention(q, k, v, visible if hide is None else visible & ~hide)[0])
+
+
+@pytest.mark.parametrize("layout", ["BNSD", "BSND", "TND"])
+def test_paged_keys(layout):
+    q, pools = normal(2, 4, 3, 64), normal(2, 12, 2, 16, 64)
+    table, lengths = torch.randperm(12).int()[:10].view(2, 5), [70, 33]
+    given = [x if layout == "BNSD" else x.transpose(1, 2) for x in (q, *pools)]
+    given[0] = given[0].flatten(0, 1) if layout == "TND" else given[0]
+    options = {"block_table": table, "q_lengths": [3, 3], "kv_lengths": lengths, "causal": True}
+    out = block_sparse_attention(*given, layout=layout, **options)
+    out = out if layout == "BNSD" else out.view(2, 3, 4, 64).transpose(1, 2)
+    for index, length in enumerate(lengths):
+        k, v = pools[:, table[index]].transpose(1, 2).flatten(2, 3)[:, :, :length]
+        assert_near(out[index], attention(q[index], k, v, band(3, length))[0])
+
+
 def test_empty_inputs():
     none, some = normal(1, 2, 0, 64), normal(1, 2, 5, 64)
     assert block_sparse_attention(none, some, some).shape == none.shape
@@ -113,8 +145,9 @@ X = torch.zeros(1, 2, 256, 64, dtype=torch.float16)
     ("changes", "error", "message"),
     [
         ({"q": [1.0]}, TypeError, "q is a list"),
-        ({"k": X.numpy().astype(">f2")}, TypeError, "k has dtype >f2"),
-        ({"k": np.zeros(X.shape, "f2,i1")["f0"]}, TypeError, "k has strides"),
+        ({"k": X.numpy()}, TypeError, "all be PyTorch tensors"),
+        (dict.fromkeys("qkv", X.numpy().astype(">f2")), TypeError, "q has dtype >f2"),
+        (dict.fromkeys("qkv", np.zeros(X.shape, "f2,i1")["f0"]), TypeError, "q has strides"),
         ({"v": X.to("meta")}, ValueError, "v is on meta"),
         ({"q": X[0]}, ValueError, "expected 4 dims"),
         ({"q": X.double()}, ValueError, "query is (DOUBLE|FLOAT64)"),
@@ -127,6 +160,11 @@ X = torch.zeros(1, 2, 256, 64, dtype=torch.float16)
         ({"block_mask": np.ones((2, 2), bool), "block_shape": (0, 128)}, ValueError, "positive"),
         ({"q_lengths": [257]}, ValueError, "expected 0 to 256"),
         ({"q_lengths": [1.5]}, TypeError, "float"),
+        ({"q": X[:, :, :9], "q_lengths": [5]}, ValueError, "give both"),
+        ({"window": (-1, 0)}, ValueError, r"window is \(-1, 0\)"),
+        ({"hide": np.zeros((8, 8), bool)}, ValueError, r"attenMask is \[8,8\]"),
+        ({"block_table": np.zeros((1, 1), np.int32)}, ValueError, "actualSeqLengthsKv is null"),
+        ({"block_table": np.ones((1, 1), np.int32), "kv_lengths": [9]}, (ValueError, RuntimeError), "blockTable"),
     ],
 )
 def test_bad_input_is_named(changes, error, message):

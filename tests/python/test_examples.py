@@ -15,3 +15,12 @@ def test_gpt2_error_grows_as_blocks_are_dropped():
     assert len(errors) == 5
     assert errors == sorted(errors)
     assert errors[0] < 4e-3
+
+
+def test_dense_prefill_has_sdpas_perplexity_and_the_plot_is_kept(tmp_path):
+    command = EXAMPLES / "sparse_prefill.py", "--tokens", 1024, "--density", 1, 0.4, "--plot", tmp_path / "plot.png"
+    stock, dense, sparse = map(float, re.findall(r"(?:dense|kept) +(\S+)", run_python(*command).stdout))
+    assert dense == pytest.approx(stock, rel=0.01)
+    assert dense < sparse < 2 * dense
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+    assert "exists already" in run_python(*command, check=False).stderr

@@ -1,0 +1,48 @@
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from foothill import _arrays, _native
+from foothill._arrays import Array
+
+
+def empty_slice(x: Any, index: Sequence[Any]) -> Any:
+    return _arrays.empty(x, _native.sliced_shape([int(size) for size in x.shape], index))
+
+
+def copy_slice(x: Any, index: Sequence[Any]) -> Any:
+    x = x.resolve_conj() if _arrays.is_torch(x) else x
+    out = empty_slice(x, index)
+    _native.strided_slice(_arrays.place_of(x), _arrays.share(x, "x"), _arrays.share(out, "out"), index)
+    return out
+
+
+def strided_slice(
+    x: Array,
+    begin: Iterable[int],
+    end: Iterable[int],
+    strides: Iterable[int] | None = None,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Array:
+    """A contiguous copy of `x[begin[0]:end[0]:strides[0], ...]`. Strides may be negative, and default to 1.
+
+    Bit i of a mask changes entry i, as in TensorFlow: it leaves out the begin, leaves out the end, or makes the entry
+    `...`, `None` or the single index `begin[i]`.
+    """
+    xp = _arrays.namespace(x, "x")
+    first = _arrays.integers(begin) or []
+    steps = [1] * len(first) if strides is None else _arrays.integers(strides)
+    masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
+    index = (first, _arrays.integers(end), steps, *masks)
+    out: Array
+    if _arrays.needs_dispatcher(xp, x):
+        from foothill import _torch_ops
+
+        out = _torch_ops.strided_slice(x, *index)
+    else:
+        out = copy_slice(x, index)
+    return out

@@ -1,0 +1,98 @@
+"""foothill.torch, used as a script for torch_npu uses it."""
+
+import pytest
+import torch
+from reference import assert_lse_near, assert_near, attention, normal, tokens_of
+
+import foothill.torch as torch_npu
+
+BLOCK = [128, 128]
+BACKENDS = ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)]
+
+
+def sparse_call(dtype=torch.float16, size=128, grad=False):
+    """One packed sequence, with every argument that has a usable default left at it."""
+    q, k, v = (normal(200, heads, size, dtype=dtype).requires_grad_(grad) for heads in (2, 1, 1))
+    mask = torch.tensor([[[[1, 0], [1, 1]], [[0, 1], [1, 0]]]], dtype=torch.int8)
+    return (q, k, v, mask, BLOCK), {"scale_value": 0.1, "actual_seq_lengths": [200], "actual_seq_lengths_kv": [200]}
+
+
+def exact_sparse(q, k, v, mask, _block):
+    out, lse = attention(*(x.transpose(0, 1) for x in (q, k, v)), tokens_of(mask[0], BLOCK, 200, 200), 0.1)
+    return out.transpose(0, 1), lse.T[..., None]
+
+
+def test_block_sparse_attention_and_its_gradient(capfd):
+    arguments, keywords = sparse_call(grad=True)
+    out, lse = torch_npu.npu_block_sparse_attention(*arguments, **keywords, softmax_lse_flag=1)
+    expected, expected_lse = exact_sparse(*arguments)
+    assert_near(out, expected)
+    assert_lse_near(lse, expected_lse)
+    for grads in zip(*(torch.autograd.grad(each.sum(), arguments[:3]) for each in (out, expected)), strict=True):
+        assert_near(*grads, 1e-3)
+    assert "portability" not in capfd.readouterr().err
+
+
+def test_default_scale_is_zero_and_warns():
+    arguments, keywords = sparse_call()
+    del keywords["scale_value"]
+    with pytest.warns(UserWarning, match="scale_value is 0.0") as caught:
+        out, _ = torch_npu.npu_block_sparse_attention(*arguments, **keywords)
+    assert caught[0].filename == __file__
+    assert_near(out[0, 0], arguments[2][:128, 0].double().mean(0))
+
+
+def test_bfloat16_needs_inner_precise_0():
+    arguments, keywords = sparse_call(torch.bfloat16)
+    with pytest.raises(RuntimeError, match="innerPrecise is 1"):
+        torch_npu.npu_block_sparse_attention(*arguments, **keywords)
+    out, _ = torch_npu.npu_block_sparse_attention(*arguments, **keywords, inner_precise=0)
+    assert_near(out, exact_sparse(*arguments)[0])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "changes", "message"),
+    [
+        ({"size": 32}, {}, "head size must be 64 or 128.*FOOTHILL_EXTENSIONS"),
+        ({"dtype": torch.float32}, {"inner_precise": 0}, "query is FLOAT"),
+        ({}, {"num_key_value_heads": 2}, "numKeyValueHeads is 2"),
+        ({}, {"actual_seq_lengths_kv": None}, "give both"),
+        ({}, {"actual_seq_lengths": [100, 100], "actual_seq_lengths_kv": [100, 100]}, "blockSparseMask is"),
+        ({}, {"kv_input_layout": "BNSD"}, "kvInputLayout is"),
+        ({}, {"softmax_lse_flag": 2}, "softmax_lse_flag is 2"),
+    ],
+)
+def test_ascends_refusals_are_kept(inputs, changes, message):
+    arguments, keywords = sparse_call(**inputs)
+    with pytest.raises(RuntimeError, match=message):
+        torch_npu.npu_block_sparse_attention(*arguments, **keywords | changes)
+
+
+def test_indexing():
+    x = torch.randn(2, 3, 4)
+    assert torch.equal(torch_npu.npu_indexing(x, [0, 0, 1], [0, 0, 2], [1, 1, 1], 0, 0, 2, 1, 4), x[None, ..., 1])
+
+
+CALLS = {
+    "npu_block_sparse_attention": lambda: sparse_call(grad=True),
+    "npu_indexing": lambda: ((torch.randn(4, 6, requires_grad=True), [1, 5], [3, 0], [1, -2]), {"end_mask": 2}),
+}
+
+
+@pytest.mark.parametrize("name", torch_npu.__all__)
+def test_opcheck(name):
+    torch.library.opcheck(getattr(torch.ops.foothill, name).default, *CALLS[name]())
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", torch_npu.__all__)
+def test_compiles_whole(name, backend):
+    def script(*arguments, **keywords):
+        return getattr(torch_npu, name)(*arguments, **keywords), arguments
+
+    results = []
+    for function in script, torch.compile(script, fullgraph=True, backend=backend):
+        torch.manual_seed(0)
+        arguments, keywords = CALLS[name]()
+        results.append(function(*arguments, **keywords))
+    torch.testing.assert_close(*results, rtol=0, atol=0)

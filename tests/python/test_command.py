@@ -1,0 +1,54 @@
+import re
+import sys
+
+import pytest
+from reference import run_python
+
+import foothill
+from foothill.__main__ import main
+
+SMALL = "bench --tokens 200 --kv-tokens 512 --heads 2 --kv-heads 1 --head-size 32 --rounds 1"
+
+
+def run(monkeypatch, line):
+    monkeypatch.setattr(sys, "argv", ["foothill", *line.split()])
+    main()
+
+
+def test_info_shows_the_settings_in_force():
+    output = run_python("-m", "foothill", "info", FOOTHILL_ISA="portable", FOOTHILL_DEVICES="3", FOOTHILL_THREADS="5")
+    for expected in foothill.__version__, "portable for bf16", "3 virtual", "Threads   5", "FOOTHILL_ISA='portable'":
+        assert expected in output.stdout
+
+
+def test_bad_setting_is_one_line():
+    result = run_python("-m", "foothill", "info", check=False, FOOTHILL_THREADS="many")
+    assert result.returncode == 1
+    assert re.fullmatch("foothill: FOOTHILL_THREADS is .*\n", result.stderr)
+
+
+@pytest.mark.parametrize("with_pytorch", [True, False])
+def test_bench_prints_a_row_for_each_density(monkeypatch, capsys, with_pytorch):
+    if not with_pytorch:
+        monkeypatch.setitem(sys.modules, "torch", None)
+    run(monkeypatch, SMALL + " --density 1 0.5")
+    title, header, *rows = capsys.readouterr().out.splitlines()
+    assert title.startswith(f"q [1, 2, 200, 32], k and v [1, 1, 512, 32], {'bf16' if with_pytorch else 'fp16'}")
+    assert ("SDPA" in header) == with_pytorch
+    assert [row.split()[0] for row in rows] == ["100.0%", "50.0%"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (SMALL + " --density 25", "--density is"),
+        (SMALL + " --head-size 300", "head size must be"),
+        (SMALL + " --batch 0", "'0' is not a whole number"),
+        ("", "required: COMMAND"),
+    ],
+)
+def test_bad_input_is_named(monkeypatch, capsys, line, message):
+    with pytest.raises(SystemExit) as stopped:
+        run(monkeypatch, line)
+    assert stopped.value.code
+    assert message in f"{stopped.value.code}{capsys.readouterr().err}"
