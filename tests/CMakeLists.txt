@@ -28,6 +28,7 @@ target_compile_options(foothill_internal_tests PRIVATE -O1)
 add_test(NAME internal COMMAND foothill_internal_tests)
 
 add_test(NAME example_video_attention COMMAND video_attention 1)
+add_test(NAME example_causal_prefill COMMAND causal_prefill)
 
 if(NOT FOOTHILL_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check ${PROJECT_BINARY_DIR})
