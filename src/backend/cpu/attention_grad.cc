@@ -12,6 +12,40 @@ namespace {
 
 constexpr std::array kGradKernels = {FOOTHILL_REAL_TARGETS(FOOTHILL_KERNEL_ADDRESS, kAttentionGrad)};
 
+// Fresh pages cost a tenth of a small call, so the calling thread keeps a modest block from one call to the next.
+class WaveMemory {
+ public:
+  WaveMemory() = default;
+  WaveMemory(const WaveMemory&) = delete;
+  WaveMemory& operator=(const WaveMemory&) = delete;
+  ~WaveMemory() {
+    if (block_.floats > kMostKeptFloats) block_ = {};
+  }
+
+  float* Reserve(int64_t floats) {
+    if (floats > block_.floats) {
+      block_ = {};  // before its successor is made
+      block_ = {AllocateHost(floats * sizeof(float)), floats};
+    }
+    return reinterpret_cast<float*>(block_.memory.get());
+  }
+
+ private:
+  static constexpr int64_t kMostKeptFloats = int64_t{16} << 20;
+
+  struct Block {
+    HostMemory memory;
+    int64_t floats = 0;
+  };
+
+  static Block& ThreadBlock() {
+    thread_local Block block;
+    return block;
+  }
+
+  Block& block_ = ThreadBlock();
+};
+
 // Planes that go through their rounds together: just enough to keep the threads busy, so that their sums stay in cache
 // from one round to the next. Planes share no sums, so this choice changes no bit.
 class GradWave {
@@ -33,14 +67,10 @@ class GradWave {
 
   // Leaves the wave empty.
   void Run() {
-    if (floats_ > capacity_) {
-      memory_.reset();
-      memory_ = AllocateHost(floats_ * sizeof(float));
-      capacity_ = floats_;
-    }
+    float* memory = memory_.Reserve(floats_);
     workers_.ParallelFor(std::ssize(planes_), [&](int64_t index) { planes_[index].Survey(problem_.forward, tiles_); });
     for (int64_t round = 0; round < GradPlane::kMostParts; ++round) {
-      const std::vector<GradPatch> patches = PatchesOf(round);
+      const std::vector<GradPatch> patches = PatchesOf(round, memory);
       workers_.ParallelFor(std::ssize(patches), [&](int64_t index) { kernel_.run(problem_, tiles_, patches[index]); });
     }
     planes_.clear();
@@ -52,13 +82,13 @@ class GradWave {
   static constexpr int64_t kPatchesPerThread = 15;
 
   // The costliest first.
-  std::vector<GradPatch> PatchesOf(int64_t round) const {
+  std::vector<GradPatch> PatchesOf(int64_t round, float* memory) const {
     std::vector<GradPatch> patches;
     for (size_t index = 0; index < planes_.size(); ++index) {
       const GradPlane& plane = planes_[index];
       if (round >= plane.parts()) continue;
       for (int64_t part = 0; part < plane.parts(); ++part) {
-        const GradPatch patch{&plane, reinterpret_cast<float*>(memory_.get()) + offsets_[index], part, round};
+        const GradPatch patch{&plane, memory + offsets_[index], part, round};
         if (patch.first() || patch.last() || patch.cost() > 0) patches.push_back(patch);
       }
     }
@@ -74,8 +104,7 @@ class GradWave {
   std::vector<int64_t> offsets_;
   int64_t floats_ = 0;
   int64_t patches_per_round_ = 0;
-  HostMemory memory_;
-  int64_t capacity_ = 0;
+  WaveMemory memory_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "backend/cpu/kernels/attention_grad/plane_memory.h"
+#include "backend/cpu/kernels/attention_grad/prefetch_queue.h"
 #include "core/attention_grad_problem.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
@@ -24,6 +25,12 @@ class PlaneTensors {
     for (int64_t row = 0; row < group.rows(); ++row)
       starts_[row] = view.data + OffsetOf(view, group, row) * element_size_;
     return {std::span(starts_).first(group.rows()), features_, view.feature_stride, forward_.input_type};
+  }
+
+  void Prefetch(const HeadsView& view, const QueryGroup& group, PrefetchQueue& queue) const {
+    if (view.feature_stride != 1) return;
+    queue.AddRows(view.data + OffsetOf(view, group, 0) * element_size_, group.queries, features_ * element_size_,
+                  view.token_stride * element_size_);
   }
 
   // `staging` holds kLanes packed rows.
