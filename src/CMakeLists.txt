@@ -8,11 +8,13 @@ foothill_cpu_kernels(foothill_kernels kernel_objects
     ${kernels}/attention/wide.cc
   REAL
     ${kernels}/attention_grad/patch.cc
+    ${kernels}/matmul/block.cc
   FLOAT
     ${kernels}/attention/classify_mask.cc
     ${kernels}/attention/thin.cc
     ${kernels}/convert.cc
     ${kernels}/copy.cc
+    ${kernels}/reduce.cc
 )
 
 file(GLOB sources CONFIGURE_DEPENDS
@@ -39,3 +41,5 @@ target_link_libraries(foothill PRIVATE foothill_dependencies)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(foothill PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:--no-undefined)
 set_target_properties(foothill PROPERTIES LINK_DEPENDS ${exports})
+
+add_subdirectory(comm/gloo)

@@ -24,8 +24,10 @@ Context::Context(int device, bool is_default)
       is_default_(is_default),
       default_stream_(std::make_shared<Stream>(DeviceBackend(), device)) {}
 
+std::shared_ptr<Context> Context::TryCurrent() { return HandleTable<Context>::Get().TryFind(current_context); }
+
 std::shared_ptr<Context> Context::Current() {
-  auto context = HandleTable<Context>::Get().TryFind(current_context);
+  auto context = TryCurrent();
   if (!context) {
     Fail(Fault::kNoContext, "{}: call aclrtSetDevice or aclrtSetCurrentContext first",
          current_context == nullptr ? "this thread has no context" : "this thread's context was destroyed or reset");

@@ -20,6 +20,7 @@ class Context {
 
   // The calling thread's. Throws Fault::kNoContext if it has none, or if that one was destroyed.
   static std::shared_ptr<Context> Current();
+  static std::shared_ptr<Context> TryCurrent();  // null instead
   void MakeCurrent() const;
 
   void* handle() const { return handle_; }

@@ -9,6 +9,8 @@
 #include "backend/cpu/convert.h"
 #include "backend/cpu/copy.h"
 #include "backend/cpu/host_memory.h"
+#include "backend/cpu/matmul.h"
+#include "backend/cpu/reduce.h"
 #include "backend/cpu/targets.h"
 #include "backend/cpu/workers.h"
 
@@ -40,6 +42,9 @@ class CpuQueue final : public Queue {
   }
   void AttentionGrad(const AttentionGradProblem& problem) override { RunAttentionGrad(problem, workers_); }
 
+  void Matmul(const MatmulProblem& problem, std::byte* /*workspace*/) override { RunMatmul(problem, workers_); }
+  void Reduce(const ReduceProblem& problem) override { RunReduce(problem, workers_); }
+
   std::shared_ptr<const Marker> Mark() override { return std::make_shared<CpuMarker>(); }
   void Await(const Marker& /*marker*/) override {}
   void WhenDone(std::function<void(const std::exception_ptr&)> then) override { then(nullptr); }
@@ -65,6 +70,8 @@ class CpuBackend final : public Backend {
   }
 
   const char* KernelName(DType type) override { return TargetFor(type).name; }
+
+  bool SharesHostMemory() override { return true; }
 
   size_t AttentionWorkspace(const AttentionProblem& /*problem*/) override { return 0; }
 };

@@ -1,0 +1,43 @@
+#include "comm/join.h"
+
+#include "comm/process_transport.h"
+#include "comm/rank_table.h"
+
+namespace foothill {
+namespace {
+
+std::shared_ptr<Communicator> Join(const Invitation& invitation, Seat seat) {
+  if (seat.size < 1 || seat.size > kMostRanks || seat.rank < 0 || seat.rank >= seat.size) {
+    Refuse("this is rank {} of {}, expected 1 to {} ranks, numbered from 0", seat.rank, seat.size, kMostRanks);
+  }
+  Meeting meeting = Meet(invitation, seat);
+  if (seat.name.empty()) seat.name = fmt::format("foothill_{:016x}", meeting.id);
+  return Communicator::Create(seat, ConnectRanks(std::move(meeting), seat));
+}
+
+}  // namespace
+
+std::vector<std::byte> CreateRootInfo() { return EncodeNote(OpenRendezvous().ToNote()); }
+
+std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, Seat seat) {
+  return Join(Invitation::FromRootInfo(root_info), std::move(seat));
+}
+
+std::shared_ptr<Communicator> JoinByRankTable(const char* path, uint32_t rank, Backend& backend, int device,
+                                              std::string name) {
+  const RankTable table = ReadRankTable(path);
+  if (rank >= static_cast<uint32_t>(table.size)) {
+    Refuse("rank is {}, but the rank table has ranks 0 to {}", rank, table.size - 1);
+  }
+  const std::string own_ip = ListeningAddress();
+  if (table.root_ip && !IsLoopback(*table.root_ip) && IsLoopback(own_ip)) {
+    Fail(Fault::kInvalidSetting,
+         "the rank table has several servers, so HCCL_IF_IP or HCCL_SOCKET_IFNAME must name the "
+         "interface that reaches them");
+  }
+  const Invitation invitation{{table.root_ip.value_or(own_ip), table.port}, table.digest, /*from_table=*/true};
+  if (rank == 0) OpenRendezvous({own_ip, table.port}, table.digest);
+  return Join(invitation, {&backend, device, static_cast<int>(rank), table.size, std::move(name)});
+}
+
+}  // namespace foothill

@@ -1,0 +1,177 @@
+#include "comm/peer_watch.h"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "comm/rendezvous.h"
+#include "core/settings.h"
+
+namespace foothill {
+
+PeerWatch::PeerWatch(Seat seat, std::vector<NoteStream> streams, std::shared_ptr<Links> links, Transport& local)
+    : seat_(std::move(seat)),
+      local_(local),
+      streams_(std::move(streams)),
+      connect_deadline_(ConnectDeadline()),
+      stop_(eventfd(0, EFD_CLOEXEC)),
+      links_(std::move(links)),
+      peers_(seat_.size) {
+  if (!stop_) Fail(Fault::kNetwork, "too many open files: raise ulimit -n");
+  peers_[seat_.rank].ready = true;
+  thread_ = std::jthread([this](const std::stop_token& stop) {
+    try {
+      Watch(stop);
+    } catch (const std::exception&) {
+      Abort(CurrentError());
+    }
+  });
+}
+
+PeerWatch::~PeerWatch() {
+  thread_.request_stop();
+  eventfd_write(stop_.descriptor(), 1);
+}
+
+void PeerWatch::ConnectLinks(const std::vector<int>& peers) {
+  const std::shared_ptr<Links> data = links();
+  const auto attempt = [&](int peer, FunctionRef<void()> step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      FailLink(peer, error.what());
+    }
+  };
+  for (const int peer : peers) {
+    attempt(peer, [&] {
+      const Note note{.kind = Note::Kind::kLink, .text = data->Listen(peer)};
+      const std::scoped_lock lock(mutex_);
+      streams_[peer].Send(note);
+    });
+  }
+  for (const int peer : peers) {
+    std::string address;
+    AwaitSetUp([&] { return !(address = peers_[peer].link_address).empty(); });
+    attempt(peer, [&] { data->Connect(peer, address); });
+  }
+  // A rank that went ahead, finished and left would break a link that its peer is still making.
+  std::unique_lock lock(mutex_);
+  SendToAll({.kind = Note::Kind::kReady});
+  lock.unlock();
+  AwaitSetUp([this] { return std::ranges::all_of(peers_, &Peer::ready); });
+}
+
+void PeerWatch::AwaitSetUp(FunctionRef<bool()> done) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return failure_ || done(); });
+  if (failure_ && !std::ranges::all_of(peers_, &Peer::ready)) throw Error(*failure_);
+}
+
+std::shared_ptr<Links> PeerWatch::links() const {
+  const std::scoped_lock lock(mutex_);
+  if (failure_) throw Error(*failure_);
+  if (!links_) Fail(Fault::kInvalidHandle, "the communicator was destroyed");
+  return links_;
+}
+
+void PeerWatch::Abort(const Error& cause) {
+  std::unique_lock lock(mutex_);
+  if (failure_) return;
+  failure_ = cause;
+  SendToAll(Note::Failure(cause));
+  changed_.notify_all();
+  const std::shared_ptr<Links> data = links_;
+  lock.unlock();
+  local_.Abort(cause);
+  for (int peer = 0; data && peer < seat_.size; ++peer) data->Close(peer);
+}
+
+std::optional<Error> PeerWatch::Failure() const {
+  const std::scoped_lock lock(mutex_);
+  const auto lost = std::ranges::find_if(peers_, &Peer::lost);
+  return failure_ || lost == peers_.end() ? failure_ : lost->gone;
+}
+
+// Peers learn of it from the end of each link, which comes after all that was sent on it.
+void PeerWatch::Leave() {
+  std::shared_ptr<Links> data;  // outlives the lock
+  const std::scoped_lock lock(mutex_);
+  SendToAll({.kind = Note::Kind::kGoodbye});
+  data.swap(links_);
+}
+
+void PeerWatch::FailLink(int peer, std::string_view symptom) {
+  // The cause travels on another connection, and may come second.
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, std::chrono::seconds(1), [&] { return failure_ || peers_[peer].gone; });
+  const Error cause =
+      peers_[peer].gone.value_or(Error(Fault::kNetwork, fmt::format("the link from rank {} to {} broke: {}", seat_.rank,
+                                                                    seat_.Describe(peer), symptom)));
+  lock.unlock();
+  Abort(cause);
+  throw Error(Failure().value_or(cause));
+}
+
+void PeerWatch::Watch(const std::stop_token& stop) {
+  // A process may also end in good order with no goodbye, while its last message is still on its way.
+  constexpr std::chrono::seconds kLastWords{2};
+  std::deque<std::pair<Clock::time_point, int>> links_to_close;
+  while (!stop.stop_requested()) {
+    std::vector<int> descriptors = {stop_.descriptor()};
+    for (int rank = 0; rank < seat_.size; ++rank) {
+      NoteStream& stream = streams_[rank];
+      if (stream.ended()) continue;
+      while (const auto note = stream.TryRead()) Hear(rank, *note);
+      if (stream.ended() && Lose(rank)) links_to_close.emplace_back(Clock::now() + kLastWords, rank);
+      descriptors.push_back(stream.descriptor());
+    }
+
+    std::unique_lock lock(mutex_);
+    const int unready = std::ranges::find(peers_, false, &Peer::ready) - peers_.begin();
+    const bool connecting = unready < seat_.size && !failure_;
+    const std::shared_ptr<Links> data = links_to_close.empty() ? nullptr : links_;
+    lock.unlock();
+    if (connecting && Clock::now() >= connect_deadline_) {
+      Abort({Fault::kPeerTimeout, fmt::format("after {} s (HCCL_CONNECT_TIMEOUT), {} has not made its links",
+                                              GetSettings().connect_seconds, seat_.Describe(unready))});
+    }
+    for (; !links_to_close.empty() && Clock::now() >= links_to_close.front().first; links_to_close.pop_front()) {
+      if (data) data->Close(links_to_close.front().second);
+    }
+    auto deadline = connecting ? connect_deadline_ : Clock::time_point::max();
+    if (!links_to_close.empty()) deadline = std::min(deadline, links_to_close.front().first);
+    AwaitInput(descriptors, deadline);
+  }
+}
+
+void PeerWatch::Hear(int rank, const Note& note) {
+  if (note.kind == Note::Kind::kFailure) Abort(note.ToError());
+  const std::scoped_lock lock(mutex_);
+  Peer& peer = peers_[rank];
+  if (note.kind == Note::Kind::kLink) peer.link_address = note.text;
+  if (note.kind == Note::Kind::kReady) peer.ready = true;
+  if (note.kind == Note::Kind::kGoodbye) peer.gone = PeerLeft(seat_, rank);
+  changed_.notify_all();
+}
+
+// Returns false if the peer had said goodbye.
+bool PeerWatch::Lose(int rank) {
+  const Error cause(Fault::kPeerFailed, seat_.Describe(rank) + " was lost: its process has ended or was killed");
+  std::unique_lock lock(mutex_);
+  Peer& peer = peers_[rank];
+  if (peer.gone) return false;
+  peer.gone = cause;
+  peer.lost = true;
+  changed_.notify_all();
+  const bool ready = peer.ready;
+  lock.unlock();
+  if (!ready) Abort(cause);
+  return true;
+}
+
+void PeerWatch::SendToAll(const Note& note) const {
+  for (const NoteStream& stream : streams_) stream.Send(note);
+}
+
+}  // namespace foothill

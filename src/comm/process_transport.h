@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "comm/rendezvous.h"
+#include "comm/transport.h"
+
+namespace foothill {
+
+// Connects ranks that have met: through memory within a process, and through Gloo between processes.
+std::unique_ptr<Transport> ConnectRanks(Meeting meeting, const Seat& seat);
+
+}  // namespace foothill

@@ -1,0 +1,86 @@
+// Messages between the ranks of one communicator. Collectives are written against this alone.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backend/backend.h"
+#include "core/error.h"
+#include "core/tensor_view.h"
+#include "runtime/stream.h"
+
+namespace foothill {
+
+inline constexpr int kMostRanks = 1024;
+
+// One rank's place in a communicator.
+struct Seat {
+  Backend* backend = nullptr;
+  int device = 0;
+  int rank = 0;
+  int size = 1;
+  std::string name;  // of the communicator
+
+  // For messages: rank 3 of "name".
+  std::string Describe(int some_rank) const;
+};
+
+// A receive takes the oldest send from its peer on its channel that has the same number of bytes. kData carries
+// device memory; the others carry contiguous host memory.
+enum class Channel : uint8_t { kData, kHeader, kReply, kSetup };
+
+// Messages that are posted together, from one thread. Posting never waits for a peer. Both sides of a message give the
+// same shape and type, and it is not empty.
+//
+// Waits throw the communicator's failure, which a time-out or a lost peer sets. Once an Exchange is destroyed, no peer
+// touches its memory; the communicator must have failed if any of its messages is then unfinished.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  virtual void Send(int peer, const TensorView& from) = 0;
+  virtual void Receive(int peer, const TensorView& to) = 0;
+  // A receive for data that is only read. AwaitReceives may point `to` at the peer's own memory, until GiveBack.
+  virtual void Borrow(int peer, TensorView& to) = 0;
+
+  virtual void AwaitReceives() = 0;
+  // The queue must have finished reading what was borrowed.
+  virtual void GiveBack() = 0;
+  // Returns when the memory that was sent may change.
+  virtual void AwaitSends() = 0;
+
+  void AwaitAll() {
+    AwaitReceives();
+    AwaitSends();
+  }
+};
+
+// One rank's end. Safe to call from any thread.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // The queue makes the copies, and may be null for a channel of host memory.
+  virtual std::unique_ptr<Exchange> Open(Channel channel, Queue* queue) = 0;
+
+  // Fails the communicator on every rank, for good. The first cause stays.
+  virtual void Abort(const Error& cause) = 0;
+  virtual std::optional<Error> Failure() const = 0;
+
+  // From now on, a peer that waits for this rank fails.
+  virtual void Leave() = 0;
+
+  // The transport of `seat`, among these ranks of this communicator.
+  virtual std::unique_ptr<Transport> Split(uint64_t id, std::span<const int> members, const Seat& seat) = 0;
+};
+
+// When a wait for peers that starts now gives up, and why.
+Deadline OperationDeadline();
+Error PeerTimedOut(const Seat& seat, int peer);
+
+Error PeerLeft(const Seat& seat, int peer);
+
+}  // namespace foothill

@@ -1,0 +1,80 @@
+#include "ops/expert_layer/expert_chunks.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+
+namespace foothill {
+namespace {
+
+TensorView Narrowed(TensorView view, size_t axis, int64_t first, int64_t count) {
+  if (view.data != nullptr) view.data += first * view.strides[axis] * SizeOf(view.type);
+  view.shape[axis] = count;
+  return view;
+}
+
+}  // namespace
+
+TensorView ExpertChunk::Routed(const TensorView& routed, int64_t ep_rank) const {
+  return Narrowed(Narrowed(routed, 0, ep_rank * shape_.experts + first_expert_, experts_), 1, first_token_, tokens_);
+}
+
+TensorView ExpertChunk::Rows(const TensorView& tensor) const {
+  TensorView view = Narrowed(Experts(tensor), 1, first_token_, tokens_);
+  const int64_t shard_stride = shape_.tokens * tensor.strides[1];
+  view.shape.insert(view.shape.begin() + 1, {shape_.token_shards(), shape_.ep});
+  view.strides.insert(view.strides.begin() + 1, {shard_stride, shape_.token_shards() * shard_stride});
+  return view;
+}
+
+TensorView ExpertChunk::Experts(const TensorView& tensor) const { return Narrowed(tensor, 0, first_expert_, experts_); }
+
+TensorView ExpertChunk::RowsAt(std::byte* memory, int64_t columns) const {
+  return TensorView::Contiguous(memory, shape_.type, {experts_, shape_.token_shards(), shape_.ep, tokens_, columns});
+}
+
+TensorView ExpertChunk::MatrixAt(std::byte* memory, int64_t columns) const {
+  return TensorView::Contiguous(memory, shape_.type, {experts_, shape_.token_shards() * shape_.ep * tokens_, columns});
+}
+
+TensorView ExpertChunk::Share(std::byte* matrix, int64_t tp_rank) const {
+  const size_t axis = shape_.shards_tokens ? 1 : 2;
+  const int64_t count = shape_.shards_tokens ? shape_.ep * tokens_ : shape_.width;
+  return Narrowed(MatrixAt(matrix, shape_.hidden()), axis, tp_rank * count, count);
+}
+
+TensorView ExpertChunk::ShareAt(std::byte* memory) const {
+  return TensorView::Contiguous(memory, shape_.type, {experts_, shape_.ep * tokens_, shape_.width});
+}
+
+TensorView ExpertChunk::Part(const TensorView& share, int64_t ep_rank) const {
+  return Narrowed(share, 1, ep_rank * tokens_, tokens_);
+}
+
+ExpertChunks::ExpertChunks(const ExpertShape& shape) : shape_(shape), experts_(1), tokens_(shape.tokens) {
+  // About one chunk's travel cannot be hidden, which asks for many. Each reads its experts' weights again and costs a
+  // round of messages, which asks for large ones.
+  constexpr int64_t kWantedChunks = 8;
+  constexpr int64_t kLeastRows = 128;
+  constexpr int64_t kMostRows = 2048;
+  constexpr int64_t kLeastElements = 128 << 10;
+  const int64_t rows = std::max(std::clamp(shape.experts * shape.rows() / kWantedChunks, kLeastRows, kMostRows),
+                                kLeastElements / shape.hidden());
+  if (rows >= shape.rows()) {
+    experts_ = CeilDiv(shape.experts, CeilDiv(shape.experts, rows / shape.rows()));
+  } else {
+    tokens_ = CeilDiv(shape.tokens, shape.rows() / rows);
+  }
+}
+
+int64_t ExpertChunks::count() const { return CeilDiv(shape_.experts, experts_) * CeilDiv(shape_.tokens, tokens_); }
+
+ExpertChunk ExpertChunks::operator[](int64_t index) const {
+  const int64_t pieces = CeilDiv(shape_.tokens, tokens_);
+  const int64_t first_expert = index / pieces * experts_;
+  const int64_t first_token = index % pieces * tokens_;
+  return {shape_, first_expert, std::min(experts_, shape_.experts - first_expert), first_token,
+          std::min(tokens_, shape_.tokens - first_token)};
+}
+
+}  // namespace foothill
