@@ -15,6 +15,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/export.h"
+#include "core/function_ref.h"
 #include "core/matmul_problem.h"
 #include "core/reduce_problem.h"
 #include "core/tensor_view.h"
@@ -28,6 +29,9 @@ struct MemoryUse {
   size_t total_bytes;
 };
 
+// Calls `body` on one to `threads` threads, waits for them, and throws what any of them threw.
+using ThreadTeam = std::function<void(int threads, FunctionRef<void()> body)>;
+
 struct QueueOptions {
   int device = 0;
   int threads = 0;       // the most CPU threads that one call may use; 0 for all
@@ -35,6 +39,7 @@ struct QueueOptions {
   // The caller's cudaStream_t, on the GPU whose ordinal is `device`; null is CUDA's default stream. The queue then
   // adds its work to that stream, and may be destroyed with no wait.
   std::optional<void*> cuda_stream = std::nullopt;
+  ThreadTeam team = nullptr;  // the caller's own CPU threads, in place of the library's pool
 };
 
 using Milliseconds = std::chrono::duration<float, std::milli>;

@@ -28,7 +28,7 @@ class CpuMarker final : public Marker {
 // Work is done by the time that each call returns.
 class CpuQueue final : public Queue {
  public:
-  explicit CpuQueue(const QueueOptions& options) : workers_(options.threads, options.stop) {}
+  explicit CpuQueue(const QueueOptions& options) : workers_(options.threads, options.stop, options.team) {}
 
   void Copy(void* to, const void* from, size_t bytes) override { std::memmove(to, from, bytes); }
   void Fill(void* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }

@@ -53,7 +53,8 @@ void RunOnThreads(int threads, FunctionRef<void()> body) {
 
 }  // namespace
 
-Workers::Workers(int threads, std::stop_token stop) : threads_(1), stop_(std::move(stop)) {
+Workers::Workers(int threads, std::stop_token stop, ThreadTeam team)
+    : threads_(1), stop_(std::move(stop)), team_(team ? std::move(team) : RunOnThreads) {
   // The pool's threads do not survive a fork.
   if (!IsForkedChild()) threads_ = threads > 0 ? std::min(threads, PoolSize()) : PoolSize();
 }
@@ -64,7 +65,7 @@ void Workers::ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) const 
     for (int64_t item = next++; item < count && !stop_.stop_requested(); item = next++) body(item);
   };
   if (const auto threads = static_cast<int>(std::min<int64_t>(threads_, count)); threads > 1) {
-    RunOnThreads(threads, take_items);
+    team_(threads, take_items);
   } else {
     take_items();
   }

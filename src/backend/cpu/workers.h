@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <stop_token>
 
+#include "backend/backend.h"
 #include "core/function_ref.h"
 
 namespace foothill::cpu {
@@ -11,7 +12,7 @@ namespace foothill::cpu {
 class Workers {
  public:
   // At most `threads` at a time, the caller included; 0 for the whole pool.
-  Workers(int threads, std::stop_token stop);
+  Workers(int threads, std::stop_token stop, ThreadTeam team = nullptr);
 
   int threads() const { return threads_; }
 
@@ -22,6 +23,7 @@ class Workers {
  private:
   int threads_;
   std::stop_token stop_;
+  ThreadTeam team_;
 };
 
 }  // namespace foothill::cpu
