@@ -21,6 +21,12 @@ else()
   endforeach()
 endif()
 
+# scripts/check-other-cpus runs the AMX path on this model of its instructions.
+if("amx" IN_LIST FOOTHILL_CPU_TARGETS AND NOT FOOTHILL_SANITIZE)
+  add_library(foothill_amx_model MODULE amx_model/amx_model.cc)
+  target_link_libraries(foothill_amx_model PRIVATE foothill_internal_headers)
+endif()
+
 file(GLOB internal_sources CONFIGURE_DEPENDS internal/*_test.cc)
 add_executable(foothill_internal_tests ${internal_sources} ${FOOTHILL_OBJECTS})
 target_link_libraries(foothill_internal_tests PRIVATE foothill_internal_headers foothill_dependencies GTest::gmock_main)

@@ -1,6 +1,6 @@
 #include "../limit_kernels.h"
 
-#include "backend/cpu/kernels/cells.h"
+#include "backend/cpu/kernels/tile.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 namespace {
@@ -10,13 +10,33 @@ void Keep(Floats vector) {
   [[maybe_unused]] const volatile float kept = hn::GetLane(hn::SumOfLanes(FloatTag(), vector));
 }
 
-Floats Opaque(float value) {
+[[maybe_unused]] Floats Opaque(float value) {
   const volatile float hidden = value;
   return Splat(hidden);
 }
 
 }  // namespace
 
+#ifdef FOOTHILL_AMX
+double MultiplyInRegisters(int64_t rounds) {
+  // Not zeros, which draw less power and so allow a higher clock.
+  std::array<float, kAmxSide * kAmxSide> cells;
+  for (size_t first = 0; first < cells.size(); first += kLanes) {
+    Store(MakeCells({hn::Iota(FloatTag(), first), hn::Iota(FloatTag(), -1.0F * first)}), &cells[first]);
+  }
+  const AmxScope registers;
+  AmxLoad<4>(cells.data(), kAmxSide);
+  AmxLoad<5>(cells.data(), kAmxSide);
+  const int64_t tiles = rounds / 8;  // each takes several times as long as a round of vectors
+  for (int64_t tile = 0; tile < tiles; ++tile) {
+    AmxAddProduct<0, 4, 5>();
+    AmxAddProduct<1, 4, 5>();
+    AmxAddProduct<2, 4, 5>();
+    AmxAddProduct<3, 4, 5>();
+  }
+  return static_cast<double>(2 * kCellDepth * kAmxSide * kAmxSide * kAmxSide * 4 * tiles);
+}
+#else
 double MultiplyInRegisters(int64_t rounds) {
   std::array<Floats, kRegisters * 3 / 4> sums;
   FOOTHILL_UNROLL
@@ -31,6 +51,7 @@ double MultiplyInRegisters(int64_t rounds) {
   for (const Floats sum : sums) Keep(sum);
   return static_cast<double>(2 * kCellDepth * kLanes * std::ssize(sums) * rounds);
 }
+#endif
 
 void ReadAll(const std::byte* data, int64_t bytes) {
   // One core draws more from memory along several streams than along one.

@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "backend/cpu/amx_permission.h"
 #include "core/error.h"
 #include "core/settings.h"
 
@@ -40,10 +41,12 @@ bool avx512() {
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
 }
 bool avx512_bf16() { return avx512() && __builtin_cpu_supports("avx512bf16"); }
+bool amx() { return avx512_bf16() && RequestAmx(); }
 bool avx512_vnni() { return avx512() && __builtin_cpu_supports("avx512vnni"); }
 bool avx_vnni() { return avx2() && CpuidBit(7, 1, 0, 4); }
 
-// Intel's cores run vdpbf16ps at half the FLOP rate of their FMA; AMD's at twice.
+// Intel's cores run vdpbf16ps at half the FLOP rate of their FMA; AMD's at twice. AMX has passed only on a
+// model of its instructions, so it runs only when asked for.
 Isa FastestPath() { return __builtin_cpu_is("intel") ? Isa::kAvx512 : Isa::kAvx512Bf16; }
 
 #else
@@ -54,9 +57,10 @@ constexpr Isa kHighestPath = Isa::kNeonBf16;
 #if defined(__aarch64__)
 bool neon() { return true; }
 bool neon_dot() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool neon_bf16() { return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0; }
 #endif
 
-Isa FastestPath() { return Isa::kNeon; }
+Isa FastestPath() { return Isa::kNeonBf16; }
 
 #endif
 
@@ -82,6 +86,9 @@ Isa HighestAllowedPath() {
          "FOOTHILL_ISA names a path of another architecture: x86-64 has portable, avx2, avx512, avx512_bf16 and amx; "
          "Arm has portable, neon and neon_bf16");
   }
+#if defined(__x86_64__)
+  if (path == Isa::kAmx && !present::amx()) return present::FastestPath();
+#endif
   return path;
 }
 

@@ -10,11 +10,11 @@
 // clang-format off
 #if defined(__x86_64__)
 #define FOOTHILL_FLOAT_TARGETS(X, arg) X(portable, kPortable, arg) X(avx2, kAvx2, arg) X(avx512, kAvx512, arg)
-#define FOOTHILL_BF16_TARGETS(X, arg)  X(avx512_bf16, kAvx512Bf16, arg)
+#define FOOTHILL_BF16_TARGETS(X, arg)  X(avx512_bf16, kAvx512Bf16, arg) X(amx, kAmx, arg)
 #define FOOTHILL_INT8_TARGETS(X, arg)  X(avx_vnni, kAvx2, arg) X(avx512_vnni, kAvx512, arg)
 #elif defined(__aarch64__)
 #define FOOTHILL_FLOAT_TARGETS(X, arg) X(portable, kPortable, arg) X(neon, kNeon, arg)
-#define FOOTHILL_BF16_TARGETS(X, arg)
+#define FOOTHILL_BF16_TARGETS(X, arg)  X(neon_bf16, kNeonBf16, arg)
 #define FOOTHILL_INT8_TARGETS(X, arg)  X(neon_dot, kNeon, arg)
 #else
 #define FOOTHILL_FLOAT_TARGETS(X, arg) X(portable, kPortable, arg)

@@ -15,6 +15,8 @@ inline constexpr bool kUnsignedLeft = kCellDepth == 4 && HWY_ARCH_X86;
 HWY_INLINE Floats AddDot(Floats sum, Floats left, Floats right) {
 #if FOOTHILL_CELL_DEPTH == 1
   return hn::MulAdd(left, right, sum);
+#elif FOOTHILL_CELL_DEPTH == 2 && HWY_ARCH_ARM
+  return Floats(vbfdotq_f32(sum.raw, vreinterpretq_bf16_f32(left.raw), vreinterpretq_bf16_f32(right.raw)));
 #elif FOOTHILL_CELL_DEPTH == 2
   return Floats{_mm512_dpbf16_ps(sum.raw, reinterpret_cast<__m512bh>(left.raw), reinterpret_cast<__m512bh>(right.raw))};
 #elif HWY_TARGET <= HWY_AVX3
@@ -40,6 +42,9 @@ HWY_INLINE Floats SumValue(Floats sum) {
 HWY_INLINE Floats MakeCells(const std::array<Floats, kCellDepth>& values) {
 #if FOOTHILL_CELL_DEPTH == 1
   return values[0];
+#elif FOOTHILL_CELL_DEPTH == 2 && HWY_ARCH_ARM
+  const auto rounded = [&](int part) { return vreinterpretq_u16_bf16(vcvtq_low_bf16_f32(values[part].raw)); };
+  return Floats(vreinterpretq_f32_u16(vzip1q_u16(rounded(0), rounded(1))));
 #elif FOOTHILL_CELL_DEPTH == 2
   // The conversion rounds to nearest even, and leaves the two vectors end to end.
   constexpr auto kInterleave = [] {

@@ -4,25 +4,17 @@
 #include <algorithm>
 
 #include "backend/cpu/kernels/cells.h"
+#include "backend/cpu/kernels/product.h"
+
+#ifdef FOOTHILL_AMX
+#include "backend/cpu/kernels/amx/multiply.h"
+#else
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
 // The largest tile leaves a register for each right-hand vector and for the broadcasts.
 inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
-
-// result[row][column] = sum over k < depth of left[row * left_row_step + k * left_depth_step]
-//                                           . right[k * right_pitch + column]
-struct Product {
-  const float* left;
-  int64_t left_row_step;
-  int64_t left_depth_step;
-  const float* right;
-  int64_t right_pitch;
-  int64_t rows;
-  int64_t vectors;  // of columns
-  int64_t depth;    // in cells
-};
 
 template <int kRows, int kVectors, class Sink>
 HWY_NOINLINE void MultiplyTile(const Product& product, int64_t first_row, int64_t first_column, Sink sink) {
@@ -102,3 +94,5 @@ void Multiply(const Product& product, const Sink& sink, Between&& between) {
 }
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET
+
+#endif
