@@ -20,9 +20,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   foothill_cpu_target(avx512_bf16 2 ${avx512} -mavx512bf16)
   foothill_cpu_target(amx 2 ${avx512} -mavx512bf16 -DFOOTHILL_AMX)  # its new instructions are written in assembly
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  foothill_cpu_target(neon 1 -DHWY_COMPILE_ONLY_STATIC)
-  foothill_cpu_target(neon_dot 4 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+dotprod)
-  foothill_cpu_target(neon_bf16 2 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+bf16)
+  # GCC inlines Highway's NEON functions only with +crypto. No kernel uses those instructions, so no CPU needs them.
+  foothill_cpu_target(neon 1 -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
+  foothill_cpu_target(neon_dot 4 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+crypto+dotprod)
+  foothill_cpu_target(neon_bf16 2 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+crypto+bf16)
 endif()
 
 # Compiles sources once per CPU target, and sets `objects_var` to the objects in linking order. FLOAT, REAL and ALL
