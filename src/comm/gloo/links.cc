@@ -50,7 +50,8 @@ class GlooLinks final : public Links {
   }
 
   void Connect(int peer, const std::string& address) override {
-    if (address.size() != sizeof(sockaddr_storage)) throw std::runtime_error("the peer has another version of Gloo");
+    if (address.size() != context_->getPair(peer)->address().bytes().size())
+      throw std::runtime_error("the peer has another version of Gloo");
     context_->getPair(peer)->connect({address.begin(), address.end()});
   }
 
