@@ -9,7 +9,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(nanobind-static PRIVATE -w)  # not our code
-target_link_libraries(_native PRIVATE Foothill::foothill foothill_internal_headers)
+target_link_libraries(_native PRIVATE Foothill::foothill foothill_internal_headers ${CMAKE_DL_LIBS})
 set_target_properties(_native PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/foothill
   INSTALL_RPATH $ORIGIN/lib64)

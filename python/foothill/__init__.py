@@ -2,7 +2,19 @@
 
 from foothill import masks
 from foothill._attention import block_sparse_attention
+from foothill._experts import all_to_all_all_gather_bmm, bmm_reduce_scatter_all_to_all
+from foothill._groups import Group
 from foothill._native import version as __version__
+from foothill._self_attention import self_attention
 from foothill._slice import strided_slice
 
-__all__ = ["__version__", "block_sparse_attention", "masks", "strided_slice"]
+__all__ = [
+    "Group",
+    "__version__",
+    "all_to_all_all_gather_bmm",
+    "block_sparse_attention",
+    "bmm_reduce_scatter_all_to_all",
+    "masks",
+    "self_attention",
+    "strided_slice",
+]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -107,8 +107,6 @@ def beside(array: Any, other: Any) -> Any:
     return torch.as_tensor(other, device=array.device)
 
 
-def integers(values: Iterable[int] | None) -> list[int] | None:
-    if values is None:
-        return None
+def integers(values: Any) -> list[int]:
     # One transfer from a GPU, and not one for each entry.
-    return [operator.index(value) for value in (values.tolist() if is_torch(values) else values)]  # type: ignore[attr-defined]
+    return [operator.index(value) for value in (values.tolist() if is_torch(values) else values)]

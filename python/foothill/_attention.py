@@ -31,7 +31,7 @@ class _Options(TypedDict, total=False):
     block_table: Any | None
 
 
-def _band(causal: bool, window: Window | None) -> tuple[int, int]:
+def band_of(causal: bool, window: Window | None) -> tuple[int, int]:
     if window is None:
         return NO_WINDOW, 0 if causal else NO_WINDOW
     if len(window) != 2 or any(side is not None and side < 0 for side in window):
@@ -129,7 +129,7 @@ def block_sparse_attention(
 
     queries = keys = None
     if q_lengths is not None or kv_lengths is not None:
-        queries, keys = _arrays.integers(q_lengths), _arrays.integers(kv_lengths)
+        queries, keys = (None if given is None else _arrays.integers(given) for given in (q_lengths, kv_lengths))
         if queries is None and layout != "TND":
             queries = [q_shape[token_axis]] * q_shape[0]
         if keys is None and block_table is None and q_shape[token_axis] == k_shape[token_axis]:
@@ -137,7 +137,7 @@ def block_sparse_attention(
         if queries is None or keys is None:
             raise ValueError("give both q_lengths and kv_lengths: neither follows from the other here")
 
-    before, after = _band(causal, window)
+    before, after = band_of(causal, window)
     mask_type = _MASK_AND_TOP_LEFT_BAND if before == after == NO_WINDOW or hide is not None else _BOTTOM_RIGHT_BAND
     if hide is not None:
         hide = _arrays.beside(q, hide)

@@ -34,7 +34,7 @@ def strided_slice(
     `...`, `None` or the single index `begin[i]`.
     """
     xp = _arrays.namespace(x, "x")
-    first = _arrays.integers(begin) or []
+    first = _arrays.integers(begin)
     steps = [1] * len(first) if strides is None else _arrays.integers(strides)
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     index = (first, _arrays.integers(end), steps, *masks)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from foothill import _attention_call, _slice
+from foothill import _attention_call, _experts_call, _self_attention, _slice
 from foothill._attention_call import Settings
 
 _SETTINGS = (
@@ -13,6 +13,8 @@ _SETTINGS = (
     "int mask_type, float scale, int inner_precise, SymInt page_size, SymInt before, SymInt after, bool ascend"
 )
 _INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? blocks, Tensor? hide"
+_EXPERT_INPUTS = "Tensor x, Tensor weight, Tensor? bias"
+_SHARDING = "str ep_name, int ep, str tp_name, int tp, int shard_type, bool ascend"
 _INDEX = (
     "int[] begin, int[] end, int[] strides, int begin_mask, int end_mask, int ellipsis_mask, int new_axis_mask, "
     "int shrink_axis_mask"
@@ -85,6 +87,15 @@ def _attention_grads(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tupl
 attention.register_autograd(_attention_grads, setup_context=_remember_attention)
 
 
+self_attention = torch.library.custom_op(
+    "foothill::_self_attention",
+    _self_attention.run,
+    mutates_args=("out",),
+    schema="(Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? slopes, Tensor lengths, Tensor(a!) out, SymInt heads, "
+    "SymInt kv_heads, float scale, int mask_type, bool causal, int window, bool ascend) -> ()",
+)
+
+
 @torch.library.custom_op("foothill::_strided_slice", mutates_args=(), schema=f"(Tensor x, {_INDEX}) -> Tensor")
 def strided_slice(x: Tensor, *index: Any) -> Any:
     return _slice.copy_slice(x, index)
@@ -107,3 +118,32 @@ def _slice_grads(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
 
 
 strided_slice.register_autograd(_slice_grads, setup_context=_remember_slice)
+
+
+gather = torch.library.custom_op(
+    "foothill::_all_to_all_all_gather_bmm",
+    _experts_call.gather,
+    mutates_args=(),
+    schema=f"({_EXPERT_INPUTS}, int activation, bool gathered, bool preactivation, {_SHARDING}) "
+    "-> (Tensor, Tensor, Tensor)",
+)
+
+
+@gather.register_fake
+def _(
+    x: Tensor, weight: Tensor, _bias: Any, _activation: int, gathered: bool, preactivation: bool, *fields: Any
+) -> Any:
+    return tuple(_experts_call.empty_gathered(x, weight, gathered, preactivation, _experts_call.Sharding(*fields)))
+
+
+scatter = torch.library.custom_op(
+    "foothill::_bmm_reduce_scatter_all_to_all",
+    _experts_call.scatter,
+    mutates_args=(),
+    schema=f"({_EXPERT_INPUTS}, {_SHARDING}) -> Tensor",
+)
+
+
+@scatter.register_fake
+def _(x: Tensor, weight: Tensor, _bias: Any, *fields: Any) -> Any:
+    return _experts_call.empty_scattered(x, weight, _experts_call.Sharding(*fields))

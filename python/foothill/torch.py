@@ -4,33 +4,61 @@ A script written for Ascend can use `import foothill.torch as torch_npu`, on CPU
 """
 
 import functools
+import inspect
 import warnings
 from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
+from torch.distributed import ProcessGroup
 
 from foothill import _torch_ops
 from foothill._attention_call import NO_WINDOW
+from foothill._experts_call import ACTIVATIONS
+from foothill._groups import Group, name_and_size
+from foothill._self_attention import NO_MASK, NORM_MASK
 
-__all__ = ["npu_block_sparse_attention", "npu_indexing"]
+__all__ = [
+    "_npu_flash_attention",
+    "_npu_flash_attention_unpad",
+    "npu_alltoall_allgather_bmm",
+    "npu_block_sparse_attention",
+    "npu_bmm_reducescatter_alltoall",
+    "npu_indexing",
+]
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 _library = torch.library.Library("foothill", "FRAGMENT")
 
 
+# A group's name, or the group itself: the schemas hold only the name.
+_AnyGroup: TypeAlias = str | Group | ProcessGroup
+_GROUPS = "Tensor x, Tensor weight, str group_ep, int group_ep_worldsize, str group_tp, int group_tp_worldsize"
+_SCHEMAS = {
+    "npu_alltoall_allgather_bmm": f"({_GROUPS}, *, Tensor? bias=None, int shard_type=0, str act_type='None', "
+    "bool need_allgather_out=False, bool need_activation_feature=False) -> (Tensor, Tensor?, Tensor?)",
+    "npu_bmm_reducescatter_alltoall": f"({_GROUPS}, *, Tensor? bias=None, int shard_type=0) -> Tensor",
+}
+
+
+def _named(argument: Any) -> Any:
+    return name_and_size(argument)[0] if isinstance(argument, Group) or hasattr(argument, "group_name") else argument
+
+
 def _operator(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """Registers a function made of other operators, from which it inherits its gradient and its fake."""
     name = function.__name__
-    _library.define(name + torch.library.infer_schema(function, mutates_args=()), tags=[torch.Tag.pt2_compliant_tag])
+    written = {"out"} & inspect.signature(function).parameters.keys()
+    schema = _SCHEMAS.get(name) or torch.library.infer_schema(function, mutates_args=written)
+    _library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
     _library.impl(name, function, "CompositeImplicitAutograd")
     registered = getattr(torch.ops.foothill, name).default
 
     @functools.wraps(function)
     def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-        result: _Result = registered(*arguments, **keywords)
+        result: _Result = registered(*map(_named, arguments), **{key: _named(each) for key, each in keywords.items()})
         return result
 
     return call
@@ -68,6 +96,42 @@ def npu_block_sparse_attention(
 
 
 @_operator
+def _npu_flash_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor,
+    seq_len: Tensor,
+    scale_value: float,
+    num_heads: int,
+    num_kv_heads: int,
+    out: Tensor,
+) -> None:
+    """ATB's PA_ENCODER with MASK_TYPE_NORM, into `out`. `seq_len` is an int32 tensor on the CPU.
+
+    An fp16 mask is added to the scores. In a bf16 mask, anything but 0 hides a key.
+    """
+    settings = num_heads, num_kv_heads, scale_value, NORM_MASK, False, 0, True
+    _torch_ops.self_attention(query, key, value, mask, None, seq_len, out, *settings)
+
+
+@_operator
+def _npu_flash_attention_unpad(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    seq_len: Tensor,
+    scale_value: float,
+    num_heads: int,
+    num_kv_heads: int,
+    out: Tensor,
+) -> None:
+    """The same with no mask."""
+    settings = num_heads, num_kv_heads, scale_value, NO_MASK, False, 0, True
+    _torch_ops.self_attention(query, key, value, None, None, seq_len, out, *settings)
+
+
+@_operator
 def npu_indexing(
     self: Tensor,
     begin: Sequence[int],
@@ -82,4 +146,49 @@ def npu_indexing(
     """aclnnStridedSlice. `foothill.strided_slice` describes the arguments."""
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     out: Tensor = _torch_ops.strided_slice(self, begin, end, strides, *masks)
+    return out
+
+
+@_operator
+def npu_alltoall_allgather_bmm(
+    x: Tensor,
+    weight: Tensor,
+    group_ep: _AnyGroup,
+    group_ep_worldsize: int,
+    group_tp: _AnyGroup,
+    group_tp_worldsize: int,
+    *,
+    bias: Tensor | None = None,
+    shard_type: int = 0,
+    act_type: str = "None",
+    need_allgather_out: bool = False,
+    need_activation_feature: bool = False,
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """aclnnAlltoAllAllGatherBatchMatMul: the result and, if asked for, the gathered tokens and the activation's input.
+
+    A group is a torch.distributed group or its `group_name`. `foothill.all_to_all_all_gather_bmm` gives the shapes.
+    """
+    if act_type.lower() not in ACTIVATIONS:
+        raise RuntimeError(f"act_type is {act_type!r}, expected one of {', '.join(ACTIVATIONS)}")
+    sharding = group_ep, group_ep_worldsize, group_tp, group_tp_worldsize, shard_type, True
+    wanted = need_allgather_out, need_activation_feature
+    y1, y2, y3 = _torch_ops.gather(x, weight, bias, ACTIVATIONS.index(act_type.lower()), *wanted, *sharding)
+    return y1, y2 if need_allgather_out else None, y3 if need_activation_feature else None
+
+
+@_operator
+def npu_bmm_reducescatter_alltoall(
+    x: Tensor,
+    weight: Tensor,
+    group_ep: _AnyGroup,
+    group_ep_worldsize: int,
+    group_tp: _AnyGroup,
+    group_tp_worldsize: int,
+    *,
+    bias: Tensor | None = None,
+    shard_type: int = 0,
+) -> Tensor:
+    """aclnnBatchMatMulReduceScatterAlltoAll, the layer's second half."""
+    sharding = group_ep, group_ep_worldsize, group_tp, group_tp_worldsize, shard_type, True
+    out: Tensor = _torch_ops.scatter(x, weight, bias, *sharding)
     return out

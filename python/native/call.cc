@@ -1,9 +1,12 @@
 #include "call.h"
 
+#include <bit>
+#include <functional>
 #include <string>
 
 #include "core/error.h"
 #include "runtime/backends.h"
+#include "torch_threads.h"
 
 namespace foothill::python {
 namespace {
@@ -52,7 +55,7 @@ Call::Call(std::string_view name, const Place& place, bool ascend)
 TensorView Call::View(const Array& array, std::string_view name) const {
   const int device = array.device_type() == nb::device::cuda::value ? array.device_id() : kHost;
   if (const int expected = gpu_ ? std::get<0>(*gpu_) : kHost; device != expected) {
-    Refuse("{} is on {}, expected {} like the first argument", name, NameOfDevice(device), NameOfDevice(expected));
+    Refuse("{} is on {}, expected {}", name, NameOfDevice(device), NameOfDevice(expected));
   }
   TensorView view{static_cast<std::byte*>(const_cast<void*>(array.data())),
                   TypeOfArray(array, name),
@@ -67,8 +70,20 @@ std::optional<TensorView> Call::View(const OptionalArray& array, std::string_vie
 }
 
 void Call::Run(const Plan& plan) const {
+  QueueOptions options;
+  options.device = device();
+  options.threads = threads_;
+  if (gpu_) options.cuda_stream = std::bit_cast<void*>(std::get<1>(*gpu_));
+  if (threads_ > 1 && HasTorchThreads()) options.team = std::bind_front(RunOnTorchThreads, threads_);
+
+  // On a GPU this is freed while work is queued, which is safe: PyTorch reuses memory only in the stream's order.
+  Array workspace;
+  if (plan.workspace_bytes > 0) {
+    workspace = nb::cast<Array>(gpu_ ? std::get<2>(*gpu_)(plan.workspace_bytes)
+                                     : nb::module_::import_("numpy").attr("empty")(plan.workspace_bytes, "uint8"));
+  }
   const nb::gil_scoped_release unlocked;
-  foothill::Run(plan, nullptr, *backend_.CreateQueue({.device = 0, .threads = threads_, .stop = {}}));
+  foothill::Run(plan, const_cast<void*>(workspace.data()), *backend_.CreateQueue(options));
 }
 
 }  // namespace foothill::python

@@ -27,7 +27,7 @@ using OptionalArray = std::optional<Array>;
 // The GPU's index, the caller's stream on it, and a function from a byte count to a tensor that is safe to use there.
 using Gpu = std::tuple<int, uintptr_t, nb::callable>;
 
-// The most CPU threads to use, or 0 for all; and the GPU, if the arrays are on one.
+// PyTorch's thread count, or 0 for the library's own pool; and the GPU, if the arrays are on one.
 using Place = std::tuple<int, std::optional<Gpu>>;
 
 class Call {
@@ -37,6 +37,7 @@ class Call {
 
   const Policy& policy() const { return policy_; }
   Backend& backend() const { return backend_; }
+  int device() const { return gpu_ ? std::get<0>(*gpu_) : 0; }
 
   // Refuses an array that is not at this call's place.
   TensorView View(const Array& array, std::string_view name) const;
@@ -53,6 +54,8 @@ class Call {
 };
 
 void BindAttention(nb::module_& module);
+void BindExperts(nb::module_& module);
+void BindSelfAttention(nb::module_& module);
 void BindSlice(nb::module_& module);
 
 }  // namespace foothill::python

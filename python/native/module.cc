@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "foothill/foothill.h"
 #include "runtime/backends.h"
+#include "torch_threads.h"
 
 namespace foothill::python {
 namespace {
@@ -51,9 +52,12 @@ NB_MODULE(_native, module) {
   if (refusal == nullptr) throw nb::python_error();
   module.attr("ArgumentError") = nb::handle(refusal);
   nb::register_exception_translator(TranslateError, refusal);
+  WatchForForks();
   module.attr("version") = foothillGetVersion();
   module.def("kernel_names", KernelNames);
   module.def("settings", BackendDevicesAndThreads);
   BindAttention(module);
+  BindExperts(module);
+  BindSelfAttention(module);
   BindSlice(module);
 }

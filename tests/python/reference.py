@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 
 import torch
 
@@ -24,11 +25,11 @@ def band(queries, keys, before=2**40, after=0):
     return (distance >= -before) & (distance <= after)
 
 
-def attention(q, k, v, visible=None, scale=None):
+def attention(q, k, v, visible=None, scale=None, bias=0):
     """The output and the LSE for [..., heads, tokens, features]."""
     q, k, v = (torch.as_tensor(x).double() for x in (q, k, v))
     k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
-    scores = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale)
+    scores = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale) + bias
     visible = torch.ones(scores.shape, dtype=torch.bool) if visible is None else visible.expand(scores.shape)
     blind = ~visible.any(-1, keepdim=True)
     scores = scores.masked_fill(~visible & ~blind, -torch.inf)
@@ -57,3 +58,13 @@ def run_python(*arguments, check=True, timeout=300, **settings):
     result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=timeout)
     assert not check or result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def torchrun(processes, *arguments):
+    """On loopback alone. PyTorch's TCP store listens on every interface, so launcher and ranks meet through files."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--nproc-per-node", processes, "--local-addr", "127.0.0.1", "--rdzv-backend", "c10d"]
+        options += ["--rdzv-conf", "store_type=file", "--rdzv-endpoint", f"{folder}/launcher"]
+        settings = {"GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+        command = "-m", "torch.distributed.run", *options, *arguments, "--init-method", f"file://{folder}/ranks"
+        return run_python(*command, **settings)

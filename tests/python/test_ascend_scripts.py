@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from reference import assert_lse_near, assert_near, attention, normal, tokens_of
+from reference import assert_lse_near, assert_near, attention, band, normal, tokens_of
 
 import foothill.torch as torch_npu
 
@@ -68,27 +68,64 @@ def test_ascends_refusals_are_kept(inputs, changes, message):
         torch_npu.npu_block_sparse_attention(*arguments, **keywords | changes)
 
 
+def flash_call(dtype=torch.float16, masked=True):
+    """With the causal mask that Ascend's clients build for this dtype."""
+    q, k, v = (normal(90, heads, 64, dtype=dtype) for heads in (4, 2, 2))
+    call = {"query": q, "key": k, "value": v, "seq_len": torch.tensor([60, 30], dtype=torch.int32)}
+    if masked:
+        call["mask"] = torch.full((64, 64), -torch.inf if dtype == torch.float16 else 1, dtype=dtype).triu(1)
+    return (), call | {"scale_value": 0.1, "num_heads": 4, "num_kv_heads": 2, "out": torch.full_like(q, 99)}
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("masked", [True, False])
+def test_flash_attention(dtype, masked):
+    _, call = flash_call(dtype, masked)
+    (torch_npu._npu_flash_attention if masked else torch_npu._npu_flash_attention_unpad)(**call)
+    for parts in zip(*(call[name].split([60, 30]) for name in ("out", "query", "key", "value")), strict=True):
+        out, q, k, v = (part.transpose(0, 1) for part in parts)
+        assert_near(out, attention(q, k, v, band(len(parts[0]), len(parts[0])) if masked else None, 0.1)[0])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"seq_len": torch.tensor([60, 30])}, "seqlen is INT64"),
+        ({"seq_len": torch.tensor([60, 90]).int()}, "not running totals"),
+        ({"num_kv_heads": 3}, "kvHeadNum is 3"),
+        ({"mask": torch.zeros(8, 8).half()}, "does not cover"),
+    ],
+)
+def test_refused_flash_attention_writes_nothing(changes, message):
+    _, call = flash_call()
+    with pytest.raises(RuntimeError, match=message):
+        torch_npu._npu_flash_attention(**call | changes)
+    assert (call["out"] == 99).all()
+
+
 def test_indexing():
     x = torch.randn(2, 3, 4)
     assert torch.equal(torch_npu.npu_indexing(x, [0, 0, 1], [0, 0, 2], [1, 1, 1], 0, 0, 2, 1, 4), x[None, ..., 1])
 
 
 CALLS = {
+    "_npu_flash_attention": flash_call,
+    "_npu_flash_attention_unpad": lambda: flash_call(masked=False),
     "npu_block_sparse_attention": lambda: sparse_call(grad=True),
     "npu_indexing": lambda: ((torch.randn(4, 6, requires_grad=True), [1, 5], [3, 0], [1, -2]), {"end_mask": 2}),
 }
 
 
-@pytest.mark.parametrize("name", torch_npu.__all__)
+@pytest.mark.parametrize("name", CALLS)
 def test_opcheck(name):
     torch.library.opcheck(getattr(torch.ops.foothill, name).default, *CALLS[name]())
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("name", torch_npu.__all__)
+@pytest.mark.parametrize("name", CALLS)
 def test_compiles_whole(name, backend):
     def script(*arguments, **keywords):
-        return getattr(torch_npu, name)(*arguments, **keywords), arguments
+        return getattr(torch_npu, name)(*arguments, **keywords), keywords.get("out")
 
     results = []
     for function in script, torch.compile(script, fullgraph=True, backend=backend):

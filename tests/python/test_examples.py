@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from reference import run_python
+from reference import run_python, torchrun
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -24,3 +24,7 @@ def test_dense_prefill_has_sdpas_perplexity_and_the_plot_is_kept(tmp_path):
     assert dense < sparse < 2 * dense
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert "exists already" in run_python(*command, check=False).stderr
+
+
+def test_expert_layer_under_torchrun():
+    assert "ep=2, tp=2" in torchrun(4, EXAMPLES / "expert_layer.py").stdout

@@ -78,8 +78,8 @@ def test_concurrent_calls_do_not_disturb_each_other():
 
 def test_follows_pytorchs_thread_count():
     counts = """
-import os, torch, foothill
-x = torch.zeros(1, 8, 512, 64, dtype=torch.float16)
+import os, signal, numpy as np, torch, foothill
+x = torch.from_numpy(np.zeros((1, 8, 512, 64), np.float16))
 def started_by_a_call(threads):
     torch.set_num_threads(threads)
     before = len(os.listdir("/proc/self/task"))
@@ -87,6 +87,17 @@ def started_by_a_call(threads):
         foothill.block_sparse_attention(x, x, x)
     return len(os.listdir("/proc/self/task")) - before
 assert started_by_a_call(1) == 0
-assert started_by_a_call(4) > 0
+assert started_by_a_call(3) == 2
+
+# They were PyTorch's own threads, so it starts no more.
+before = len(os.listdir("/proc/self/task"))
+expected = foothill.block_sparse_attention(x, x, x.add(1)).numpy()
+assert len(os.listdir("/proc/self/task")) == before
+
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    ones = torch.from_numpy(expected)
+    os._exit(int((foothill.block_sparse_attention(x, x, ones).numpy() != 1).any()))
+assert os.waitpid(child, 0)[1] == 0
 """
     run_python("-c", counts, FOOTHILL_THREADS="4", MKL_DYNAMIC="FALSE")

@@ -1,0 +1,84 @@
+#include <nanobind/stl/string.h>
+
+#include "call.h"
+#include "comm/join.h"
+#include "core/process.h"
+#include "ops/expert_layer/expert_layer.h"
+#include "runtime/backends.h"
+
+namespace foothill::python {
+namespace {
+
+// x, weight, bias and the first output.
+using ExpertArrays = std::tuple<Array, Array, OptionalArray, Array>;
+
+// The ep group's name and size, the tp group's, the shard type, and whether Ascend's rules apply.
+using ExpertSettings = std::tuple<std::string_view, int64_t, std::string_view, int64_t, int64_t, bool>;
+
+void RefuseForkedGroups() {
+  if (!IsForkedChild()) return;
+  Fail(Fault::kUnsupported, "groups do not work in a child forked after Foothill was used: start ranks by \"spawn\"");
+}
+
+nb::bytes InviteRanks() {
+  RefuseForkedGroups();
+  const std::vector<std::byte> invitation = CreateRootInfo();
+  return nb::bytes(invitation.data(), invitation.size());
+}
+
+std::string JoinGroup(const nb::bytes& invitation, int rank, int size, std::optional<int> gpu) {
+  RefuseForkedGroups();
+  const std::span bytes(static_cast<const std::byte*>(invitation.data()), invitation.size());
+  const nb::gil_scoped_release unlocked;
+  Backend& backend = GetBackend(gpu ? BackendKind::kCuda : BackendKind::kCpu);
+  return JoinByRootInfo(bytes, {&backend, gpu.value_or(0), rank, size, ""})->seat().name;
+}
+
+void LeaveGroup(std::string_view name) {
+  if (IsForkedChild()) return;  // the links are the parent's
+  const nb::gil_scoped_release unlocked;
+  if (const auto communicator = Communicator::Find(name, std::nullopt)) communicator->Close();
+}
+
+ExpertArguments ExpertArgumentsOf(const Call& call, const ExpertArrays& arrays, const ExpertSettings& settings) {
+  RefuseForkedGroups();
+  const auto& [x, weight, bias, output] = arrays;
+  const auto& [ep_name, ep, tp_name, tp, shard_type, ascend] = settings;
+  return {.x = call.View(x, "x"),
+          .weight = call.View(weight, "weight"),
+          .bias = call.View(bias, "bias"),
+          .group_ep = ep_name,
+          .group_tp = tp_name,
+          .device = call.device(),
+          .ep = ep,
+          .tp = tp,
+          .shard_type = shard_type,
+          .output = call.View(output, "out")};
+}
+
+void GatherAndMultiply(const Place& place, const ExpertArrays& arrays, const ExpertSettings& settings,
+                       int64_t activation, const OptionalArray& gathered, const OptionalArray& preactivation) {
+  const Call call("all_to_all_all_gather_bmm", place, std::get<bool>(settings));
+  call.Run(PlanAllToAllAllGatherBatchMatMul(ExpertArgumentsOf(call, arrays, settings), activation,
+                                            call.View(gathered, "y2Out"), call.View(preactivation, "y3Out"),
+                                            call.policy(), call.backend()));
+}
+
+void MultiplyAndScatter(const Place& place, const ExpertArrays& arrays, const ExpertSettings& settings) {
+  const Call call("bmm_reduce_scatter_all_to_all", place, std::get<bool>(settings));
+  call.Run(
+      PlanBatchMatMulReduceScatterAllToAll(ExpertArgumentsOf(call, arrays, settings), call.policy(), call.backend()));
+}
+
+}  // namespace
+
+void BindExperts(nb::module_& module) {
+  module.def("invite", InviteRanks);
+  module.def("join", JoinGroup, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("leave", LeaveGroup);
+  module.def("gather_and_multiply", GatherAndMultiply, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none());
+  module.def("multiply_and_scatter", MultiplyAndScatter);
+}
+
+}  // namespace foothill::python
