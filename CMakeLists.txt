@@ -5,6 +5,7 @@ option(FOOTHILL_TESTS "Build the tests" OFF)
 option(FOOTHILL_EXAMPLES "Build the example programs" OFF)
 option(FOOTHILL_BENCH "Build the benchmark's native part" OFF)
 option(FOOTHILL_PYTHON "Build the Python module" OFF)
+option(FOOTHILL_LIBFUZZER "Link the fuzz targets with libFuzzer, which needs Clang" OFF)
 set(FOOTHILL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 if(NOT CMAKE_BUILD_TYPE)

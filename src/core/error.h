@@ -40,6 +40,7 @@ enum class Fault : uint8_t {
   kPeerTimeout,
   kPeerFailed,
   kNetwork,
+  kMisuse,  // a finding of checked mode
   kCancelled,
   kInternal,
 };

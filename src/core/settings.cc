@@ -72,6 +72,8 @@ Settings ReadSettings() {
   settings.soc = Variable("FOOTHILL_SOC");
   settings.extensions = FlagVariable("FOOTHILL_EXTENSIONS");
   settings.strict = FlagVariable("FOOTHILL_STRICT");
+  settings.check = FlagVariable("FOOTHILL_CHECK");
+  settings.trace = Variable("FOOTHILL_TRACE");
   settings.verbose = FlagVariable("FOOTHILL_VERBOSE");
   settings.launch_blocking = FlagVariable("ASCEND_LAUNCH_BLOCKING");
   settings.connect_seconds = IntegerVariable("HCCL_CONNECT_TIMEOUT", 1, 7200).value_or(settings.connect_seconds);

@@ -24,7 +24,9 @@ struct Settings {
   std::optional<std::string> soc;
   bool extensions = false;
   bool strict = false;
+  bool check = false;
   bool verbose = false;
+  std::optional<std::string> trace;
   bool launch_blocking = false;
   int connect_seconds = 120;
   int exec_seconds = 1836;  // 0: no limit
