@@ -111,8 +111,8 @@ class ThreadExchange final : public Exchange {
 
   Posting* TakeMatch(std::list<Posting*>& waiting, const Posting& mine) const {
     const auto found = std::ranges::find_if(waiting, [&](const Posting* theirs) {
-      return theirs->owner->seat_.rank == mine.peer && theirs->owner->channel_ == channel_ &&
-             theirs->view.elements() == mine.view.elements();
+      return theirs->owner->seat_.rank == mine.peer && theirs->peer == seat_.rank &&
+             theirs->owner->channel_ == channel_ && theirs->view.elements() == mine.view.elements();
     });
     if (found == waiting.end()) return nullptr;
     Posting* match = *found;
