@@ -19,7 +19,7 @@ def random_inputs(queries: int, keys: int) -> Inputs:
     return q, k, v
 
 
-def causal_flops(lengths: Sequence[int], window: int | None = None) -> int:
+def causal_flops(lengths: Sequence[int], window: int = 2**30) -> int:
     return 4 * SIZE * HEADS * sum(int(torch.arange(1, length + 1).clamp(max=window).sum()) for length in lengths)
 
 
