@@ -95,7 +95,7 @@ struct Band {
   }
 };
 
-// One value per score. It covers every (i, j) inside the band, and may end there.
+// One value per score. A folded one holds only the (i, j) with j <= i, and comes with a band that hides the rest.
 struct TokenMask {
   enum class Meaning : uint8_t {
     kFlag,          // non-zero hides the key

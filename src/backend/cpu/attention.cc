@@ -38,9 +38,12 @@ void RunChecked(const AttentionProblem& problem, const Workers& workers) {
   OrderTasks(problem, tiles, workers.threads(), tasks);
   AttentionKernel* const wide = kWideKernels[TargetFor(problem.input_type).index];
   const ThinAttention& thin = *kThinKernels[VectorTarget().index];
-  workers.ParallelFor(std::ssize(tasks), [&](int64_t index) {
+  workers.ParallelForLookingAhead(std::ssize(tasks), [&](int64_t index, Workers::NextItem next_index) {
     const QueryGroup& group = tasks[index].group;
-    (group.rows() <= thin.most_rows ? thin.run : wide)(problem, tiles, group);
+    (group.rows() <= thin.most_rows ? thin.run : wide)(problem, tiles, group, [&]() -> const QueryGroup* {
+      const auto next = next_index();
+      return next ? &tasks[*next].group : nullptr;
+    });
   });
 
   if (std::ranges::any_of(problem.sequences, [](const Sequence& sequence) { return sequence.padding > 0; })) {

@@ -3,10 +3,15 @@
 
 #include "backend/cpu/attention_keys.h"
 #include "backend/cpu/targets.h"
+#include "core/function_ref.h"
 
 namespace foothill::cpu {
 
-using AttentionKernel = void(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group);
+// The group that this thread will run next, or null. A kernel asks during its last step, and prefetches for it.
+using NextGroup = FunctionRef<const QueryGroup*()>;
+
+using AttentionKernel = void(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group,
+                             NextGroup next_group);
 
 // For groups with too few rows to fill a vector.
 struct ThinAttention {

@@ -7,7 +7,7 @@
 namespace foothill::cpu {
 
 MaskTiles::MaskTiles(const AttentionProblem& problem) : problem_(problem) {
-  if (!problem.mask.present()) return;
+  if (!problem.mask.present() || problem.mask.folded) return;
   longest_ = LongestOf(problem.sequences);
   sequences_ = problem.mask.values.sequence_stride == 0 ? 1 : std::ssize(problem.sequences);
   heads_ = problem.mask.values.head_stride == 0 ? 1 : problem.heads;
@@ -31,6 +31,7 @@ MaskTiles::Strip MaskTiles::StripAt(int64_t index) {
 }
 
 MaskTiles::Tile MaskTiles::Merge(const QueryGroup& group, int64_t key) const {
+  if (problem_.mask.folded) return {{0, kStepKeys}, {0, kStepKeys}};
   const int64_t first_plane = (sequences_ == 1 ? 0 : group.sequence * heads_) + (heads_ == 1 ? 0 : group.first_head);
   const int64_t planes = heads_ == 1 ? 1 : group.heads;
   const int64_t last_strip = (group.first_query + group.queries - 1) / kQueries;
@@ -38,7 +39,8 @@ MaskTiles::Tile MaskTiles::Merge(const QueryGroup& group, int64_t key) const {
   for (int64_t plane = first_plane; plane < first_plane + planes; ++plane) {
     for (int64_t strip = group.first_query / kQueries; strip <= last_strip; ++strip) {
       const Tile& tile = tiles_[(plane * strips_per_plane_ + strip) * tiles_per_strip_ + key / kStepKeys];
-      merged = {std::min(merged.begin, tile.begin), std::max(merged.end, tile.end), merged.clear && tile.clear};
+      merged.visible.Cover(tile.visible);
+      merged.changed.Cover(tile.changed);
     }
   }
   return merged;
@@ -80,11 +82,22 @@ KeyStep KeyWalk::Trim(KeyRange keys) const {
   if (problem_.mask.present() && !step.empty()) {
     const MaskTiles::Tile tile = tiles_.Merge(group_, step.begin);
     const int64_t origin = step.begin / kStepKeys * kStepKeys;
-    step.begin = std::max(step.begin, origin + tile.begin / kKeyAlignment * kKeyAlignment);
-    step.end = std::min(step.end, origin + tile.end);
-    step.masked = !tile.clear;
+    const auto within_step = [&](MaskTiles::Span span) -> KeyRange {
+      return {std::max(step.begin, origin + span.begin / kKeyAlignment * kKeyAlignment),
+              std::min(step.end, origin + span.end)};
+    };
+    step = {within_step(tile.visible)};
+    step.changed = within_step(tile.changed);
+    step.masked = !step.changed.empty();
   }
-  step.banded = step.begin < seen_by_all_.begin || step.end > seen_by_all_.end;
+  const bool cut_before = step.begin < seen_by_all_.begin;
+  const bool cut_after = step.end > seen_by_all_.end;
+  step.banded = cut_before || cut_after;
+  step.partial = {cut_before ? step.begin : std::clamp(seen_by_all_.end, step.begin, std::max(step.begin, step.end)),
+                  cut_after ? step.end : std::clamp(seen_by_all_.begin, step.begin, std::max(step.begin, step.end))};
+  if (step.masked) {
+    step.partial = {std::min(step.partial.begin, step.changed.begin), std::max(step.partial.end, step.changed.end)};
+  }
   return step;
 }
 

@@ -36,16 +36,23 @@ struct QueryGroup {
   int64_t QueryOf(int64_t row) const { return first_query + static_cast<int32_t>(row) / heads; }
 };
 
-// A summary of the token mask, made once per launch, in tiles of kQueries by kStepKeys. It describes only the scores
-// inside the band.
+// A summary of the token mask, made once per launch, in tiles of kQueries by kStepKeys. It leaves out the tiles
+// outside the band.
 class MaskTiles {
  public:
   static constexpr int64_t kQueries = 16;
 
-  struct Tile {
-    uint8_t begin = kStepKeys;  // keys outside [begin, end) are hidden from all of the tile's queries
+  // Keys of one tile.
+  struct Span {
+    uint8_t begin = kStepKeys;
     uint8_t end = 0;
-    bool clear = true;  // nothing is hidden or added
+
+    void Cover(Span other) { *this = {std::min(begin, other.begin), std::max(end, other.end)}; }
+  };
+
+  struct Tile {
+    Span visible;  // the other keys are hidden from all of the tile's queries
+    Span changed;  // nothing is hidden or added at the other keys
   };
 
   // A strip is the row of tiles of kQueries queries in one plane of the mask.
@@ -55,7 +62,7 @@ class MaskTiles {
     Tile* tiles;
   };
 
-  // With no token mask there are no strips.
+  // There are no strips without a token mask, or with a folded one, whose summary would outgrow it.
   explicit MaskTiles(const AttentionProblem& problem);
 
   int64_t strips() const { return sequences_ * heads_ * strips_per_plane_; }
@@ -77,6 +84,8 @@ class MaskTiles {
 struct KeyStep : KeyRange {
   bool banded = false;  // the band hides some of these keys from some of the queries
   bool masked = false;  // the token mask has to be read
+  KeyRange changed{};   // where it has to
+  KeyRange partial{};   // holds all the keys that some query may not see
 };
 
 // The keys that the band lets one query see.

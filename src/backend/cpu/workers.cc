@@ -60,9 +60,21 @@ Workers::Workers(int threads, std::stop_token stop, ThreadTeam team)
 }
 
 void Workers::ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) const {
+  ParallelForLookingAhead(count, [&](int64_t item, NextItem /*next*/) { body(item); });
+}
+
+void Workers::ParallelForLookingAhead(int64_t count, FunctionRef<void(int64_t, NextItem next)> body) const {
   std::atomic<int64_t> next = 0;
   const auto take_items = [&] {
-    for (int64_t item = next++; item < count && !stop_.stop_requested(); item = next++) body(item);
+    std::optional<int64_t> reserved;
+    const auto reserve = [&] {
+      if (!reserved && next + threads_ <= count) reserved = next++;
+      return reserved < count ? reserved : std::nullopt;
+    };
+    for (int64_t item = next++; item < count && !stop_.stop_requested(); item = reserved ? *reserved : next++) {
+      reserved.reset();
+      body(item, reserve);
+    }
   };
   if (const auto threads = static_cast<int>(std::min<int64_t>(threads_, count)); threads > 1) {
     team_(threads, take_items);

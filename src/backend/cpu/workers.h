@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stop_token>
 
 #include "backend/backend.h"
@@ -19,6 +20,11 @@ class Workers {
   // Calls body(0) to body(count - 1), each on the next free thread and in that order, so long items should come
   // first. An item must never wait for another. Throws what an item threw, or Fault::kCancelled once stopped.
   void ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) const;
+
+  // The same, for a body that prefetches. Near its end it may call `next`, which reserves the item that its thread
+  // will take next. Near the end of all items there is none, since an idle thread would do it sooner.
+  using NextItem = FunctionRef<std::optional<int64_t>()>;
+  void ParallelForLookingAhead(int64_t count, FunctionRef<void(int64_t, NextItem next)> body) const;
 
  private:
   int threads_;

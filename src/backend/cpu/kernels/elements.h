@@ -66,12 +66,17 @@ HWY_INLINE void Store(Floats vector, Half* to) {
 
 // To nearest even, where Highway would truncate.
 HWY_INLINE void Store(Floats vector, Bfloat* to) {
+#ifdef __AVX512BF16__
+  // This takes subnormals for zero, as the products of such a target do anyway.
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(vector.raw)));
+#else
   const Words bits = BitsOf(vector);
   const Words odd = hn::ShiftRight<16>(bits) & hn::Set(WordTag(), 1);
   const Words rounded = hn::ShiftRight<16>(bits + odd + hn::Set(WordTag(), 0x7FFF));
   const Words result =
       hn::IfThenElse(hn::RebindMask(WordTag(), hn::IsNaN(vector)), hn::Set(WordTag(), 0x7FC0), rounded);
   hn::StoreU(hn::TruncateTo(ShortTag(), result), ShortTag(), reinterpret_cast<uint16_t*>(to));
+#endif
 }
 
 // The first min(count, kLanes) of the elements that lie `stride` apart, and zeros after them.

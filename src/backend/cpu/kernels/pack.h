@@ -24,6 +24,49 @@ constexpr int64_t PackedWidth(int64_t cells) { return RoundUp(cells, kLanes); }
 
 using CellPart = hwy::UnsignedFromSize<4 / kCellDepth>;
 
+inline constexpr int64_t kVectorParts = kLanes * kCellDepth;
+
+// A vector of a dense row's own bytes, from this cell on.
+HWY_INLINE Floats LoadCells(const std::byte* row, int64_t cell) {
+  Floats cells;
+  std::memcpy(&cells.raw, row + cell * sizeof(float), sizeof cells.raw);
+  return cells;
+}
+
+#if FOOTHILL_CELL_DEPTH > 1
+// kVectorParts columns of kCellDepth dense rows, from this cell on, to as many cells.
+HWY_INLINE void InterleaveRows(const std::byte* const* rows, int64_t cell, float* to) {
+  // Interleaving stays inside 128-bit blocks, so each block is first given the columns that it must end up with.
+  constexpr auto kOrder = [] {
+    constexpr int kRun = 4 / kCellDepth;
+    std::array<int32_t, kLanes> order{};
+    for (int lane = 0; lane < kLanes; ++lane)
+      order[lane] = (lane % 4 / kRun * (kLanes / 4) + lane / 4) * kRun + lane % kRun;
+    return order;
+  }();
+  const hn::Repartition<CellPart, FloatTag> parts;
+  const auto load = [&](int row) FOOTHILL_INLINE_LAMBDA {
+    return hn::BitCast(
+        parts, hn::TableLookupLanes(LoadCells(rows[row], cell), hn::SetTableIndices(FloatTag(), kOrder.data())));
+  };
+  const auto store_both = [&](auto even, auto odd, float* at) FOOTHILL_INLINE_LAMBDA {
+    const hn::Repartition<uint16_t, FloatTag> shorts;
+    Store(hn::BitCast(FloatTag(), hn::InterleaveLower(shorts, hn::BitCast(shorts, even), hn::BitCast(shorts, odd))),
+          at);
+    Store(hn::BitCast(FloatTag(), hn::InterleaveUpper(shorts, hn::BitCast(shorts, even), hn::BitCast(shorts, odd))),
+          at + kLanes);
+  };
+  if constexpr (kCellDepth == 2) {
+    store_both(load(0), load(1), to);
+  } else {
+    const std::array bytes = {load(0), load(1), load(2), load(3)};
+    store_both(hn::InterleaveLower(parts, bytes[0], bytes[1]), hn::InterleaveLower(parts, bytes[2], bytes[3]), to);
+    store_both(hn::InterleaveUpper(parts, bytes[0], bytes[1]), hn::InterleaveUpper(parts, bytes[2], bytes[3]),
+               to + 2 * kLanes);
+  }
+}
+#endif
+
 // to[row * pitch + c] holds elements c * kCellDepth onward of that row. The last cell is filled up with zeros.
 inline void PackAlongRows(const SourceRows& source, float* to, int64_t pitch) {
   const int64_t length = source.length;
@@ -41,6 +84,11 @@ inline void PackAlongRows(const SourceRows& source, float* to, int64_t pitch) {
   } else {
     for (const std::byte* start : source.starts) {
       auto* parts = reinterpret_cast<std::byte*>(to);
+      if (stride == 1 && length % kVectorParts == 0) {
+        for (int64_t cell = 0; cell < length / kCellDepth; cell += kLanes) Store(LoadCells(start, cell), to + cell);
+        to += pitch;
+        continue;
+      }
       to[(length - 1) / kCellDepth] = 0;
       if (stride == 1) {
         std::memcpy(parts, start, length * sizeof(CellPart));
@@ -59,10 +107,21 @@ inline void PackAcrossRows(const SourceRows& source, float* to, int64_t pitch) {
 #if FOOTHILL_CELL_DEPTH == 1
   PackAlongRows(source, to, pitch);
 #else
+  const int64_t length = source.length;
   const int64_t stride = source.stride;
   for (size_t first_row = 0; first_row < source.starts.size(); first_row += kCellDepth, to += pitch) {
     const auto rows = source.starts.subspan(first_row);
-    ForEachVector(source.length, [&](int64_t first, int64_t count) FOOTHILL_INLINE_LAMBDA {
+    int64_t done = 0;
+    if (stride == 1 && rows.size() >= kCellDepth) {
+      std::array<const std::byte*, kCellDepth> starts;
+      std::copy_n(rows.begin(), kCellDepth, starts.begin());
+      for (; done + kVectorParts <= length; done += kVectorParts)
+        InterleaveRows(starts.data(), done / kCellDepth, to + done);
+      if (done == length) continue;
+      done = std::max<int64_t>(std::min(done, length - kLanes), 0);
+    }
+    ForEachVector(length - done, [&](int64_t offset, int64_t count) FOOTHILL_INLINE_LAMBDA {
+      const int64_t first = done + offset;
       Words cells = hn::Zero(WordTag());
       FOOTHILL_UNROLL
       for (size_t part = 0; part < kCellDepth; ++part) {
@@ -86,11 +145,17 @@ inline void PackTransposed(const SourceRows& source, float* to, int64_t pitch, f
   for (int64_t first_row = 0; first_row < rows; first_row += kLanes) {
     SourceRows some = source;
     some.starts = source.starts.subspan(first_row, std::min(kLanes, rows - first_row));
-    PackAlongRows(some, staging, width);
+    const bool in_place = SizeOf(source.type) == sizeof(CellPart) && source.stride == 1 &&
+                          source.length % kVectorParts == 0 && some.starts.size() == kLanes;
+    std::array<const std::byte*, kLanes> starts;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      starts[lane] = in_place ? some.starts[lane] : reinterpret_cast<const std::byte*>(staging + lane * width);
+    }
+    if (!in_place) PackAlongRows(some, staging, width);
     for (int64_t cell = 0; cell < width; cell += kLanes) {
       Square square;
       FOOTHILL_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) square[lane] = Load(staging + lane * width + cell);
+      for (int lane = 0; lane < kLanes; ++lane) square[lane] = LoadCells(starts[lane], cell);
       Transpose(square);
       FOOTHILL_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) Store(square[lane], to + (cell + lane) * pitch + first_row);

@@ -4,32 +4,68 @@
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
-// Brings rows of keys or values into the second-level cache a few at a time, beside the arithmetic. The hardware
-// cannot guess the next kept block, and loses its way between strided rows.
+// Brings rows into the second-level cache a few at a time, beside the arithmetic. The hardware cannot guess the next
+// kept block or the next task, and loses its way between strided rows.
 class RowPrefetcher {
  public:
-  RowPrefetcher(const TaskRows& rows, const HeadsView& view, int64_t features, KeyRange keys)
-      : count_(view.feature_stride == 1 ? std::max<int64_t>(keys.size(), 0) : 0), bytes_(features * rows.input_size) {
-    if (count_ > 0) rows.FindRows(view, keys, starts_.data());
+  explicit RowPrefetcher(const AttentionProblem& problem) : problem_(problem) {}
+
+  int64_t waiting() const { return count_ - done_; }
+  void Clear() { count_ = done_ = 0; }
+
+  // Between two calls of Clear there is room for two steps' keys and values, and for one group's queries and output.
+  void AddKeys(const QueryGroup& group, KeyRange keys) { AddStep(problem_.key, problem_.key_size, group, keys); }
+  void AddValues(const QueryGroup& group, KeyRange keys) { AddStep(problem_.value, problem_.value_size, group, keys); }
+  void AddQueries(const QueryGroup& group) { AddRows(problem_.query, problem_.input_type, problem_.key_size, group); }
+  void AddOutput(const QueryGroup& group) {
+    AddRows(problem_.output, problem_.output_type, problem_.value_size, group);
   }
 
   HWY_INLINE void Advance(int64_t count) {
-    for (; count > 0 && done_ < count_; --count, ++done_) {
-      // Along several streams at once: one core then draws more from memory, and the misses of small pages overlap.
-      const std::byte* row =
-          starts_[count_ == kStepKeys ? done_ % kStreams * (kStepKeys / kStreams) + done_ / kStreams : done_];
-      for (int64_t byte = 0; byte < bytes_; byte += kCacheLine) __builtin_prefetch(row + byte, 0, 2);
+    const int64_t end = std::min(done_ + count, count_);
+    for (int64_t index = done_; index < end; ++index) {
+      const auto [start, bytes] = rows_[index];
+      for (int64_t byte = 0; byte < bytes; byte += kCacheLine) __builtin_prefetch(start + byte, 0, 2);
     }
+    done_ = end;
   }
 
  private:
   static constexpr int64_t kCacheLine = 64;
   static constexpr int64_t kStreams = 4;
 
-  int64_t count_;
-  int64_t bytes_;
+  struct Row {
+    const std::byte* start;
+    int64_t bytes;
+  };
+
+  void AddStep(const HeadsView& view, int64_t features, const QueryGroup& group, KeyRange keys) {
+    if (view.feature_stride != 1 || keys.empty()) return;
+    // Along several streams at once: one core then draws more from memory, and the misses of small pages overlap.
+    const bool whole = keys.size() == kStepKeys;
+    Row* rows = &rows_[count_];
+    ForEachKeyRow(problem_, view, group, keys,
+                  [=, bytes = features * SizeOf(problem_.input_type)](uint64_t index, const std::byte* start) {
+                    constexpr uint64_t kRun = kStepKeys / kStreams;
+                    rows[whole ? index % kRun * kStreams + index / kRun : index] = {start, bytes};
+                  });
+    count_ += keys.size();
+  }
+
+  void AddRows(const HeadsView& view, DType type, int64_t features, const QueryGroup& group) {
+    if (view.feature_stride != 1) return;
+    const int64_t size = SizeOf(type);
+    Row* rows = &rows_[count_];
+    ForEachQueryRow(problem_, group, [=](int64_t row, int64_t head, int64_t token) {
+      rows[row] = {view.data + view.Offset(group.sequence, head, token) * size, features * size};
+    });
+    count_ += group.rows();
+  }
+
+  const AttentionProblem& problem_;
+  int64_t count_ = 0;
   int64_t done_ = 0;
-  std::array<const std::byte*, kStepKeys> starts_;
+  std::array<Row, 4 * kStepKeys + 2 * kMostTaskRows> rows_;
 };
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET

@@ -49,7 +49,11 @@ void AddPositionBias(const TaskRows& rows, const Scores& scores) {
 }
 
 // Also hides the lanes of a thin task's last line that lie past the step.
-inline void HideOutsideBand(const TaskRows& rows, const Scores& scores) {
+inline void HideOutsideBand(const TaskRows& rows, Scores scores) {
+  if (scores.period == kLanes) {
+    scores.data = &scores.At(0, scores.keys.partial.begin - scores.keys.begin);
+    scores.keys = {scores.keys.partial};
+  }
   const Ints step_end = hn::Set(IntTag(), static_cast<int32_t>(scores.keys.end));
   ChangeScores(scores, [&](int64_t lane) {
     return [begin = Load(&rows.band_begin[lane]), end = hn::Min(Load(&rows.band_end[lane]), step_end)](Floats score,
@@ -74,7 +78,7 @@ inline void ApplyTokenMask(const TaskRows& rows, const Scores& scores) {
       const int64_t row = scores.first_row + first + lane;
       row_offsets[lane] = mask.Offset(rows.group.sequence, rows.group.HeadOf(row), rows.position[row], 0);
     }
-    for (int64_t key = keys.begin; key < keys.end; key += kLanes) {
+    for (int64_t key = scores.keys.changed.begin; key < scores.keys.changed.end; key += kLanes) {
       const int64_t count = std::min(kLanes, keys.end - key);
       const int64_t key_offset = mask.Offset(0, 0, 0, key);
       Square biases;

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/attention_tasks.h"
 #include "backend/cpu/kernels/attention/mask_bias.h"
+#include "backend/cpu/kernels/attention/row_walks.h"
 #include "backend/cpu/kernels/pack.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
@@ -27,46 +28,31 @@ struct TaskRows {
         group(queries),
         sequence(attention.sequences[queries.sequence]),
         input_size(SizeOf(attention.input_type)),
-        quantized(attention.input_type == DType::kInt8),
-        kv_head(queries.first_head / (attention.heads / attention.kv_heads)) {
-    using Distance = PositionBias::Distance;
-    const float slope_unit = problem.position_bias.distance == Distance::kNegated ? -kLog2E : kLog2E;
-    for (int64_t lane = 0; lane < RoundUp(group.rows(), kLanes); ++lane) {
-      const int64_t row = std::min(lane & (period - 1), group.rows() - 1);
-      const int64_t head = group.HeadOf(row);
-      const int64_t query = group.QueryOf(row);
-      const KeyRange band = BandOf(problem.band, sequence, query);
-      query_starts[lane] =
-          problem.query.data + problem.query.Offset(group.sequence, head, sequence.first_query + query) * input_size;
-      position[lane] = static_cast<int32_t>(query);
-      band_begin[lane] = static_cast<int32_t>(band.begin);
-      band_end[lane] = static_cast<int32_t>(band.end);
-      scale[lane] = problem.scale * kLog2E * FactorAt(problem.row_scales, query, 1) *
-                    FactorAt(problem.quantization.score_scales, head, 1);
-      slope[lane] = slope_unit * FactorAt(problem.position_bias.slopes, head, 0);
-      weight_step[lane] = quantized ? FactorAt(problem.quantization.steps, head, 1.0F / 127) : 1;
-      maximum[lane] = -kInfinity;
-      sum[lane] = 0;
-    }
+        quantized(attention.input_type == DType::kInt8) {
+    const int64_t rows = group.rows();
+    ForEachQueryRow(problem, group,
+                    [&, view = problem.query, band = problem.band](int64_t row, int64_t head, int64_t token) {
+                      const int64_t query = token - sequence.first_query;
+                      const KeyRange seen = BandOf(band, sequence, query);
+                      query_starts[row] = view.data + view.Offset(group.sequence, head, token) * input_size;
+                      position[row] = static_cast<int32_t>(query);
+                      band_begin[row] = static_cast<int32_t>(seen.begin);
+                      band_end[row] = static_cast<int32_t>(seen.end);
+                    });
+    ReadFactors();
+    const int64_t lanes = RoundUp(rows, kLanes);
+    const auto repeat = [&](auto&... arrays) {
+      for (int64_t lane = rows; lane < lanes; ++lane)
+        ((arrays[lane] = arrays[std::min(lane & (period - 1), rows - 1)]), ...);
+    };
+    repeat(query_starts, position, band_begin, band_end, scale, slope, weight_step);
+    std::fill_n(maximum.begin(), lanes, -kInfinity);
+    std::fill_n(sum.begin(), lanes, 0);
   }
 
   SourceRows Queries(int64_t first, int64_t count) const {
     return {std::span(query_starts).subspan(first, count), problem.key_size, problem.query.feature_stride,
             problem.input_type};
-  }
-
-  // Where each of these keys' rows starts in the key or value tensor.
-  void FindRows(const HeadsView& view, KeyRange keys, const std::byte** starts) const {
-    const Pages& pages = problem.pages;
-    const int64_t pitch = view.token_stride * input_size;
-    for (int64_t key = keys.begin; key < keys.end;) {
-      const int64_t token = pages.present() ? key % pages.size : sequence.first_key + key;
-      const int64_t outer = pages.present() ? pages.Id(group.sequence, key / pages.size) : group.sequence;
-      const int64_t count = pages.present() ? std::min(keys.end - key, pages.size - token) : keys.size();
-      const std::byte* first = view.data + view.Offset(outer, kv_head, token) * input_size;
-      for (int64_t row = 0; row < count; ++row) *starts++ = first + row * pitch;
-      key += count;
-    }
   }
 
   // Valid until the next call of either.
@@ -76,22 +62,22 @@ struct TaskRows {
   // Normalises sums[row * pitch + feature] into the output, and writes the LSE.
   void WriteResults(const float* sums, int64_t pitch) const {
     WithFloatElement(problem.output_type, [&]<class T>(T) {
-      const int64_t stride = problem.output.feature_stride;
-      for (int64_t row = 0; row < group.rows(); ++row) {
-        const int64_t head = group.HeadOf(row);
-        const int64_t token = sequence.first_query + position[row];
+      const HeadsView output = problem.output;
+      const int64_t size = problem.value_size;
+      ForEachQueryRow(problem, group, [&](int64_t row, int64_t head, int64_t token) {
         const float unit = weight_step[row] * FactorAt(problem.quantization.output_scales, head, 1);
         const Floats factor = Splat(sum[row] == 0 ? 0 : unit / sum[row]);
-        T* to = reinterpret_cast<T*>(problem.output.data) + problem.output.Offset(group.sequence, head, token);
+        T* to = reinterpret_cast<T*>(output.data) + output.Offset(group.sequence, head, token);
         const float* from = sums + row * pitch;
-        ForEachVector(problem.value_size, [&](int64_t first, int64_t count) FOOTHILL_INLINE_LAMBDA {
-          StoreSome(Load(from + first) * factor, to + first * stride, stride, count);
+        ForEachVector(size, [&](int64_t first, int64_t count) FOOTHILL_INLINE_LAMBDA {
+          StoreSome(Load(from + first) * factor, to + first * output.feature_stride, output.feature_stride, count);
         });
-        if (problem.lse.data != nullptr) {
-          reinterpret_cast<float*>(problem.lse.data)[problem.lse.Offset(group.sequence, head, token)] =
-              maximum[row] * std::numbers::ln2_v<float> + std::log(sum[row]);
-        }
-      }
+      });
+    });
+    if (problem.lse.data == nullptr) return;
+    ForEachQueryRow(problem, group, [&](int64_t row, int64_t head, int64_t token) {
+      reinterpret_cast<float*>(problem.lse.data)[problem.lse.Offset(group.sequence, head, token)] =
+          maximum[row] * std::numbers::ln2_v<float> + std::log(sum[row]);
     });
   }
 
@@ -100,7 +86,6 @@ struct TaskRows {
   const Sequence sequence;
   const int64_t input_size;
   const bool quantized;
-  const int64_t kv_head;
 
   alignas(64) PerLane<const std::byte*> query_starts;
   PerLane<int32_t> position;
@@ -115,9 +100,27 @@ struct TaskRows {
   PerLane<float> rescale;  // what the latest step multiplied `sum` by; the value sums must follow
 
  private:
+  void ReadFactors() {
+    const float slope_unit = problem.position_bias.distance == PositionBias::Distance::kNegated ? -kLog2E : kLog2E;
+    const int64_t rows = group.rows();
+    for (int64_t first = 0; first < group.heads; ++first) {
+      const int64_t head = group.first_head + first;
+      const float head_scale = problem.scale * kLog2E * FactorAt(problem.quantization.score_scales, head, 1);
+      const float head_slope = slope_unit * FactorAt(problem.position_bias.slopes, head, 0);
+      const float head_step = quantized ? FactorAt(problem.quantization.steps, head, 1.0F / 127) : 1;
+      for (int64_t row = first; row < rows; row += group.heads) {
+        scale[row] = head_scale * FactorAt(problem.row_scales, position[row], 1);
+        slope[row] = head_slope;
+        weight_step[row] = head_step;
+      }
+    }
+  }
+
   SourceRows RowsOf(const HeadsView& view, int64_t features, KeyRange keys) {
-    FindRows(view, keys, key_starts_.data());
-    return {std::span(key_starts_).first(keys.size()), features, view.feature_stride, problem.input_type};
+    ForEachKeyRow(problem, view, group, keys,
+                  [&](int64_t index, const std::byte* start) { key_starts_[index] = start; });
+    return {std::span(key_starts_).first(std::max<int64_t>(keys.size(), 0)), features, view.feature_stride,
+            problem.input_type};
   }
 
   std::array<const std::byte*, kStepKeys> key_starts_;

@@ -17,6 +17,7 @@ class ThinTask {
  public:
   ThinTask(const AttentionProblem& problem, const QueryGroup& group)
       : rows_(problem, group, kRows),
+        ahead_(problem),
         problem_(problem),
         key_width_(PackedWidth(problem.key_size)),
         value_width_(PackedWidth(problem.value_size)) {
@@ -25,23 +26,28 @@ class ThinTask {
     std::tie(queries_, scores_, sums_, staging_) = std::tuple_cat(buffers);
   }
 
-  void Run(const MaskTiles& tiles) {
+  void Run(const MaskTiles& tiles, NextGroup next_group) {
     Stage(rows_.Queries(0, kRows), queries_);
     std::memset(sums_, 0, kRows * value_width_ * sizeof(float));
     const KeyWalk walk(problem_, tiles, rows_.group);
     for (KeyStep step = walk.Next(0); !step.empty();) {
       const KeyStep next = walk.Next(step.end);
       const Scores scores{scores_, kLanes, 0, rows_.group.rows(), kRows, step};
-      WithRows(rows_.Keys(step), [&]<class T>(T, const std::byte* const* keys) {
-        ComputeScores<T>(keys, step.size(), RowPrefetcher(rows_, problem_.value, problem_.value_size, step));
-      });
+      ahead_.Clear();
+      ahead_.AddValues(rows_.group, step);
+      if (!next.empty()) {
+        ahead_.AddKeys(rows_.group, next);
+      } else if (const QueryGroup* group = next_group()) {
+        ahead_.AddKeys(*group, KeyWalk(problem_, tiles, *group).Next(0));
+      }
+      WithRows(rows_.Keys(step),
+               [&]<class T>(T, const std::byte* const* keys) { ComputeScores<T>(keys, step.size()); });
       SoftmaxStep(rows_, scores);
-      if ((step.banded || step.masked) && !AllFinite(rows_.Values(step))) {
+      if ((step.banded || step.masked) && !AllFinite(rows_.Values(step.partial))) {
         AddValuesKeyByKey(rows_, scores, sums_, value_width_);
       } else {
         WithRows(rows_.Values(step), [&]<class T>(T, const std::byte* const* values) {
-          RowPrefetcher next_keys(rows_, problem_.key, problem_.key_size, next);
-          AddValues<kMostValueVectors, T>(values, step.size(), 0, next_keys);
+          AddValues<kMostValueVectors, T>(values, step.size(), 0);
         });
       }
       step = next;
@@ -76,12 +82,12 @@ class ThinTask {
   }
 
   template <class T>
-  HWY_NOINLINE void ComputeScores(const std::byte* const* keys, int64_t count, RowPrefetcher values) {
+  HWY_NOINLINE void ComputeScores(const std::byte* const* keys, int64_t count) {
     const Floats scale = Load(rows_.scale.data());
     const float* queries = queries_;
     const int64_t width = key_width_;
     for (int64_t first = 0; first < count; first += kKeysPerLine) {
-      values.Advance(kKeysPerLine);
+      ahead_.Advance(kKeysPerLine);
       // A short last line repeats its last key, and those lanes are then hidden.
       std::array<const T*, kKeysPerLine> starts;
       FOOTHILL_UNROLL
@@ -107,18 +113,16 @@ class ThinTask {
 
   // The features from `feature` on, kVectors vectors at a time and then fewer.
   template <int kVectors, class T>
-  HWY_NOINLINE void AddValues(const std::byte* const* values, int64_t count, int64_t feature,
-                              RowPrefetcher& next_keys) {
+  HWY_NOINLINE void AddValues(const std::byte* const* values, int64_t count, int64_t feature) {
     const float* weights = scores_;
     // Spread over all passes, so that memory is never idle.
     const int64_t prefetch_period = std::bit_floor<uint64_t>(CeilDiv(value_width_, kMostValueVectors * kLanes));
-    RowPrefetcher prefetcher = next_keys;
     for (; feature + kVectors * kLanes <= value_width_; feature += kVectors * kLanes) {
       std::array<Floats, size_t{kRows} * kVectors> sums;
       FOOTHILL_UNROLL
       for (Floats& sum : sums) sum = Zeros();
       for (int64_t key = 0; key < count; ++key) {
-        if ((key & (prefetch_period - 1)) == 0) prefetcher.Advance(1);
+        if ((key & (prefetch_period - 1)) == 0) ahead_.Advance(1);
         const T* start = reinterpret_cast<const T*>(values[key]) + feature;
         FOOTHILL_UNROLL
         for (int vector = 0; vector < kVectors; ++vector) {
@@ -137,11 +141,12 @@ class ThinTask {
       }
     }
     if constexpr (kVectors > 1) {
-      if (feature < value_width_) AddValues<kVectors / 2, T>(values, count, feature, prefetcher);
+      if (feature < value_width_) AddValues<kVectors / 2, T>(values, count, feature);
     }
   }
 
   TaskRows rows_;
+  RowPrefetcher ahead_;
   const AttentionProblem& problem_;
   const int64_t key_width_;
   const int64_t value_width_;
@@ -152,15 +157,15 @@ class ThinTask {
 };
 
 template <int kRows>
-void RunThin(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group) {
+void RunThin(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group, NextGroup next_group) {
   if constexpr (kRows > 1) {
     if (group.rows() <= kRows / 2) {
-      RunThin<kRows / 2>(problem, tiles, group);
+      RunThin<kRows / 2>(problem, tiles, group, next_group);
       return;
     }
   }
   [[maybe_unused]] const FloatModeScope float_mode;
-  ThinTask<kRows>(problem, group).Run(tiles);
+  ThinTask<kRows>(problem, group).Run(tiles, next_group);
 }
 
 }  // namespace

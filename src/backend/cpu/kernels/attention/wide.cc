@@ -18,10 +18,13 @@ namespace {
 constexpr int64_t kPanelRows = 64;
 constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
 
+alignas(64) constexpr std::array<float, PackedWidth(kLargestHeadSize)> kNoSums{};
+
 class WideTask {
  public:
   WideTask(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group)
       : rows_(problem, group, kMostTaskRows),
+        ahead_(problem),
         problem_(problem),
         tiles_(tiles),
         depth_(CeilDiv(problem.key_size, kCellDepth)),
@@ -34,20 +37,42 @@ class WideTask {
     std::tie(queries_, keys_, values_, scores_, sums_) = std::tuple_cat(buffers);
   }
 
-  void Run() {
-    const KeyWalk walk(problem_, tiles_, rows_.group);
+  void Run(NextGroup next_group) {
+    const QueryGroup& group = rows_.group;
+    const KeyWalk walk(problem_, tiles_, group);
     KeyStep step = walk.Next(0);
     if (!step.empty()) PackQueries();
-    std::memset(sums_, 0, rows_.group.rows() * value_pitch_ * sizeof(float));
     while (!step.empty()) {
       const KeyStep next = walk.Next(step.end);
-      Step(step, next);
+      ahead_.Clear();
+      if (next.empty()) {
+        PrefetchTheEnd(next_group());
+      } else {
+        ahead_.AddKeys(group, next);
+        ahead_.AddValues(group, next);
+      }
+      Step(step);
       step = next;
     }
+    for (int64_t first = 0; first < group.rows(); first += kPanelRows) StartSums(first);
     rows_.WriteResults(sums_, value_pitch_);
   }
 
  private:
+  struct Keys {
+    const float* cells;
+    int64_t pitch;
+  };
+
+  void PrefetchTheEnd(const QueryGroup* next) {
+    ahead_.AddOutput(rows_.group);
+    if (next == nullptr) return;
+    const KeyStep first = KeyWalk(problem_, tiles_, *next).Next(0);
+    ahead_.AddQueries(*next);
+    ahead_.AddValues(*next, first);
+    ahead_.AddKeys(*next, first);
+  }
+
   void PackQueries() {
     const int64_t lanes = RoundUp(rows_.group.rows(), kLanes);
     for (int64_t first = 0; first < lanes; first += kPanelRows) {
@@ -64,36 +89,48 @@ class WideTask {
     }
   }
 
-  void PackKeys(KeyRange keys) {
-    PackAlongRows(rows_.Keys(keys), keys_, key_pitch_);
+  // Rows that are already whole cells at one pitch are read where they lie, unless the pitch is such a round number
+  // that they would crowd a few sets of the cache.
+  Keys PackKeys(KeyRange keys) {
+    const SourceRows source = rows_.Keys(keys);
+    const int64_t pitch = problem_.key.token_stride * rows_.input_size;
+    const auto start = reinterpret_cast<uintptr_t>(source.starts[0]);
+    if (!kUnsignedLeft && rows_.input_size * kCellDepth == 4 && source.stride == 1 && !problem_.pages.present() &&
+        (start | pitch | source.length * rows_.input_size) % 4 == 0 && pitch % 2048 != 0) {
+      return {reinterpret_cast<const float*>(source.starts[0]), pitch / 4};
+    }
+    PackAlongRows(source, keys_, key_pitch_);
     if constexpr (kUnsignedLeft) {
       for (float* at = keys_; at < keys_ + keys.size() * key_pitch_; at += kLanes) {
         Store(FromBits(BitsOf(Load(at)) ^ hn::Set(WordTag(), kSignBits)), at);
       }
     }
-    PackAcrossRows(rows_.Values(keys), values_, value_pitch_);
+    return {keys_, key_pitch_};
   }
 
-  void Step(const KeyStep& step, const KeyStep& next) {
-    PackKeys(step);
+  void Step(const KeyStep& step) {
+    const Keys keys = PackKeys(step);
+    PackAcrossRows(rows_.Values(step), values_, value_pitch_);
     const bool plain = !step.banded && !step.masked;
-    const bool finite = plain || AllFinite(rows_.Values(step));
-    RowPrefetcher next_keys(rows_, problem_.key, problem_.key_size, next);
-    RowPrefetcher next_values(rows_, problem_.value, problem_.value_size, next);
+    const bool finite = plain || AllFinite(rows_.Values(step.partial));
     const int64_t total = rows_.group.rows();
+    // Trimmed panels have fewer tiles than this, and the second product's tiles then make up for them.
     const int64_t tiles = CeilDiv(total, kTileVectors * kLanes) * CeilDiv(step.size(), kTileRows);
-    const auto prefetch = [&, count = CeilDiv(next.size(), tiles)](RowPrefetcher& rows) { rows.Advance(count); };
+    const auto prefetch = [this, count = CeilDiv(ahead_.waiting(), plain ? tiles * 3 / 2 : tiles)] {
+      ahead_.Advance(count);
+    };
 
     for (int64_t first = 0; first < total; first += kPanelRows) {
       const int64_t count = std::min(kPanelRows, total - first);
       const Scores scores{scores_, kScorePitch, first, count, kLanes, plain ? step : TrimToPanel(step, first, count)};
       if (scores.keys.empty()) continue;
       const int64_t skipped = scores.keys.begin - step.begin;
-      ComputeScores(scores, keys_ + skipped * key_pitch_, [&] { prefetch(next_keys); });
+      ComputeScores(scores, {keys.cells + skipped * keys.pitch, keys.pitch}, prefetch);
       SoftmaxStep(rows_, scores);
       if (finite) {
-        AddValues(scores, values_ + skipped / kCellDepth * value_pitch_, [&] { prefetch(next_values); });
+        AddValues(scores, values_ + skipped / kCellDepth * value_pitch_, prefetch);
       } else {
+        StartSums(first);
         AddValuesKeyByKey(rows_, scores, sums_ + first * value_pitch_, value_pitch_);
       }
     }
@@ -107,27 +144,37 @@ class WideTask {
   }
 
   template <class Between>
-  void ComputeScores(const Scores& scores, const float* keys, const Between& between) {
+  void ComputeScores(const Scores& scores, Keys keys, const Between& between) {
     const auto keep = [to = scores_, scale = &rows_.scale[scores.first_row], offset = &key_offset_[scores.first_row]](
                           int64_t key, int64_t lane, Floats dot) {
       if constexpr (kUnsignedLeft) dot = dot - Load(offset + lane);
       Store(dot * Load(scale + lane), to + key * kScorePitch + lane);
     };
-    Multiply({keys, key_pitch_, 1, queries_ + scores.first_row * key_pitch_, kPanelRows, scores.keys.size(),
+    Multiply({keys.cells, keys.pitch, 1, queries_ + scores.first_row * key_pitch_, kPanelRows, scores.keys.size(),
               CeilDiv(scores.rows, kLanes), depth_},
              keep, between);
   }
 
+  // A panel's first product reads a row of zeros in place of its sums, which saves clearing them.
   template <class Between>
   void AddValues(const Scores& weights, const float* values, const Between& between) {
-    const auto add = [sums = sums_ + weights.first_row * value_pitch_, pitch = value_pitch_,
+    float* sums = sums_ + weights.first_row * value_pitch_;
+    const bool started = std::exchange(started_[weights.first_row / kPanelRows], true);
+    const auto add = [sums, pitch = value_pitch_, before = started ? sums : kNoSums.data(),
+                      before_pitch = started ? value_pitch_ : 0,
                       rescale = &rows_.rescale[weights.first_row]](int64_t row, int64_t feature, Floats step_sum) {
-      float* at = sums + row * pitch + feature;
-      Store(hn::MulAdd(Load(at), Splat(rescale[row]), step_sum), at);
+      Store(hn::MulAdd(Load(before + row * before_pitch + feature), Splat(rescale[row]), step_sum),
+            sums + row * pitch + feature);
     };
     Multiply({weights.data, 1, kScorePitch, values, value_pitch_, weights.rows, CeilDiv(problem_.value_size, kLanes),
               CeilDiv(weights.keys.size(), kCellDepth)},
              add, between);
+  }
+
+  void StartSums(int64_t first_row) {
+    if (std::exchange(started_[first_row / kPanelRows], true)) return;
+    std::fill_n(sums_ + first_row * value_pitch_, std::min(kPanelRows, rows_.group.rows() - first_row) * value_pitch_,
+                0);
   }
 
   // Where the left bytes must be unsigned, keys are packed plus 128, which adds 128 * sum(query) to a row's scores.
@@ -135,6 +182,7 @@ class WideTask {
 
   TaskRows rows_;
   TaskRows::PerLane<float> key_offset_;
+  RowPrefetcher ahead_;
   const AttentionProblem& problem_;
   const MaskTiles& tiles_;
   const int64_t depth_;
@@ -145,13 +193,15 @@ class WideTask {
   float* values_;   // [cell of keys][feature]
   float* scores_;   // [key][row of the panel]
   float* sums_;     // [row][feature]
+  std::array<bool, kMostTaskRows / kPanelRows> started_{};
 };
 
 }  // namespace
 
-void WideAttention(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group) {
+void WideAttention(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group,
+                   NextGroup next_group) {
   [[maybe_unused]] const FloatModeScope float_mode;
-  WideTask(problem, tiles, group).Run();
+  WideTask(problem, tiles, group).Run(next_group);
 }
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET
