@@ -119,14 +119,21 @@ def neighborhood(
     def runs(block: int) -> tuple[Any, Any, Any]:
         starts = (np.diff(order, prepend=-2) != 1) | (places[2] == 0) | (np.arange(tokens) % block == 0)
         first = np.flatnonzero(starts)
-        return places[:, first], places[:, np.append(first[1:], tokens) - 1], np.flatnonzero(first % block == 0)
+        return places[:, first], places[:, np.append(first[1:], tokens) - 1], first // block
 
     (query_low, query_high, query_blocks), (key_low, key_high, key_blocks) = runs(height), runs(width)
-    rows = []
-    for low, high in zip(*(np.split(ends, query_blocks[1:], 1) for ends in (query_low, query_high)), strict=True):
-        near = (key_low[:, None] <= high[..., None] + reach) & (key_high[:, None] >= low[..., None] - reach)
-        rows.append(np.logical_or.reduceat(near.all(0).any(0), key_blocks))
-    return np.array(rows)
+
+    def touch(low: Any, high: Any, some: Any) -> Any:
+        """Which of some key runs are within reach of any of these boxes."""
+        lows, highs = key_low[:, None, some], key_high[:, None, some]
+        return ((lows <= high[..., None] + reach) & (highs >= low[..., None] - reach)).all(0).any(0)
+
+    mask = np.zeros((query_blocks[-1] + 1, key_blocks[-1] + 1), bool)
+    for block, row in enumerate(mask):
+        low, high = query_low[:, query_blocks == block], query_high[:, query_blocks == block]
+        candidates = np.flatnonzero(touch(low.min(1, keepdims=True), high.max(1, keepdims=True), slice(None)))
+        row[key_blocks[candidates[touch(low, high, candidates)]]] = True
+    return mask
 
 
 def _pooled(x: Any, block: int) -> Any:
