@@ -94,10 +94,13 @@ class Operator:
         self._arguments = [_to_c(argument) for argument in arguments]
         self._workspace = torch.empty(0, dtype=torch.uint8)
 
-    def __call__(self) -> None:
+    def launch(self, on: ctypes.c_void_p | None) -> None:
         size, executor = ctypes.c_uint64(), ctypes.c_void_p()
         check(self._plan(*self._arguments, ctypes.byref(size), ctypes.byref(executor)))
         if size.value > self._workspace.numel():
             self._workspace = torch.empty(size.value, dtype=torch.uint8)
-        check(self._launch(ctypes.c_void_p(self._workspace.data_ptr()), size, executor, stream()))
+        check(self._launch(ctypes.c_void_p(self._workspace.data_ptr()), size, executor, on))
+
+    def __call__(self) -> None:
+        self.launch(stream())
         check(library.aclrtSynchronizeStream(stream()))

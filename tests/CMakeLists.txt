@@ -34,6 +34,11 @@ target_compile_options(foothill_internal_tests PRIVATE -O1)
 add_test(NAME internal COMMAND foothill_internal_tests)
 
 add_test(NAME example_video_attention COMMAND video_attention 1)
+add_test(NAME example_expert_layer_threads COMMAND expert_layer threads)
+if(TARGET foothill_gloo AND NOT FOOTHILL_SANITIZE STREQUAL "thread")
+  add_test(NAME example_expert_layer_processes COMMAND expert_layer processes)
+  target_compile_definitions(foothill_tests PRIVATE FOOTHILL_PROCESS_RANKS)
+endif()
 add_test(NAME example_causal_prefill COMMAND causal_prefill)
 
 if(NOT FOOTHILL_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
