@@ -18,7 +18,7 @@ install: release
 	cmake --install build/release --prefix "$(PREFIX)"
 
 wheel: venv
-	@scripts/need-packages build wheel
+	@scripts/need-packages build
 	scripts/build-wheel $(PYTHON) dist
 
 test: full
@@ -44,7 +44,7 @@ format: venv
 	scripts/lint $(PYTHON) --fix
 
 check-full: test asan tsan lint
-	@scripts/need-packages emulation wheel
+	@scripts/need-packages emulation
 	scripts/check-other-cpus $(BUILD)
 	$(WITH_BUILD) $(PYTHON) -m pytest -q -m slow
 
