@@ -9,10 +9,20 @@ from pathlib import Path
 from foothill import _bench, _native, _toolkit
 
 _SETTING_PREFIXES = ("FOOTHILL_", "ASCEND_", "HCCL_")
+_CPUINFO = Path("/proc/cpuinfo")
 
 
 def _kernels(*, cuda: bool) -> str:
     return ", ".join(f"{name} for {dtype}" for dtype, name in _native.kernel_names(cuda).items())
+
+
+def _cpu_path() -> str:
+    kernels = _kernels(cuda=False)
+    if "amx_bf16" not in _CPUINFO.read_text().split() or "amx for" in kernels:
+        return kernels
+    if os.environ.get("FOOTHILL_ISA") == "amx":
+        return f"{kernels}; this CPU has AMX, but Linux refused it"
+    return f"{kernels}; FOOTHILL_ISA=amx turns on this CPU's AMX, a path not yet tried on real hardware"
 
 
 def _print_info(_arguments: argparse.Namespace) -> None:
@@ -26,7 +36,7 @@ def _print_info(_arguments: argparse.Namespace) -> None:
     rows = {
         "Foothill": f"{_native.version} in {_toolkit.PACKAGE}",
         "Backend": f"{backend} for CANN programs; in Python, the device of the tensors",
-        "CPU path": _kernels(cuda=False),
+        "CPU path": _cpu_path(),
         "CUDA": cuda,
         "Devices": f"{devices} virtual",
         "Threads": threads or len(os.sched_getaffinity(0)),

@@ -21,6 +21,16 @@ def test_info_shows_the_settings_in_force():
         assert expected in output.stdout
 
 
+@pytest.mark.parametrize(("flags", "hinted"), [("avx512f amx_bf16 amx_tile", True), ("avx512f avx512_bf16", False)])
+def test_info_says_how_to_turn_on_amx(monkeypatch, capsys, tmp_path, flags, hinted):
+    (tmp_path / "cpuinfo").write_text(f"flags\t\t: {flags}\n")
+    monkeypatch.setattr("foothill.__main__._CPUINFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("foothill.__main__._kernels", lambda cuda: "avx512 for bf16")
+    monkeypatch.delenv("FOOTHILL_ISA", raising=False)
+    run(monkeypatch, "info")
+    assert ("FOOTHILL_ISA=amx turns on" in capsys.readouterr().out) == hinted
+
+
 def test_bad_setting_is_one_line():
     result = run_python("-m", "foothill", "info", check=False, FOOTHILL_THREADS="many")
     assert result.returncode == 1
