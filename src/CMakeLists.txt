@@ -18,7 +18,7 @@ foothill_cpu_kernels(foothill_kernels kernel_objects
 )
 
 file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cc backend/cpu/*.cc runtime/*.cc comm/*.cc ops/*.cc ops/*/*.cc api/*.cc api/*/*.cc)
+  core/*.cc backend/*.cc backend/cpu/*.cc runtime/*.cc runtime/check/*.cc comm/*.cc ops/*.cc ops/*/*.cc api/*.cc api/*/*.cc)
 add_library(foothill_objects OBJECT ${sources})
 target_compile_definitions(foothill_objects PRIVATE FOOTHILL_VERSION="${PROJECT_VERSION}")
 if(NOT FOOTHILL_SANITIZE)

@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "core/process.h"
+#include "runtime/check/call_site.h"
 
 namespace foothill {
 namespace {
@@ -26,9 +27,8 @@ RecentErrors* GetRecentErrors() {
   return &errors;
 }
 
-void Report(const std::string& message) {
+void KeepError(const std::string& message) {
   constexpr size_t kMostKept = 16 << 10;
-  Log(LogLevel::kError, "error", message);
   RecentErrors* errors = GetRecentErrors();
   if (errors == nullptr) return;
   std::string& pending = errors->pending;
@@ -44,12 +44,17 @@ int Door(std::string_view call, int (*status_of)(Fault), FunctionRef<void()> bod
       if (IsForkedChild()) {
         Fail(Fault::kUnsupported, "this process was forked after its parent had used Foothill: fork first, or exec");
       }
+      check::CallSite::Enter(call);
       body();
       return 0;
     } catch (const std::exception&) {
       const Error error = CurrentError();
-      Report(fmt::format("{}: {}", call, error.what()));
-      return status_of(error.fault());
+      // A finding names its own call. FOOTHILL_CHECK asked for it, so no log level hides it.
+      const bool finding = error.fault() == Fault::kMisuse;
+      const std::string message = finding ? error.what() : fmt::format("{}: {}", call, error.what());
+      Log(finding ? LogLevel::kOff : LogLevel::kError, finding ? "check" : "error", message);
+      KeepError(message);
+      return status_of(finding ? Fault::kInvalidArgument : error.fault());
     }
   } catch (const std::exception&) {
     return status_of(Fault::kOutOfMemory);  // no room even for the message

@@ -21,6 +21,7 @@ inline constexpr size_t kLongestGroupName = 127;
 class FOOTHILL_PRIVATE Communicator {
  public:
   static constexpr std::string_view kKind = "HcclComm";
+  static constexpr std::string_view kLeakName = "communicator";
 
   // Refuses a name that is taken on the device.
   static std::shared_ptr<Communicator> Create(Seat seat, std::unique_ptr<Transport> transport, bool nested = false);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "comm/traced_exchange.h"
 #include "core/settings.h"
+#include "core/trace.h"
 
 namespace foothill {
 
@@ -78,7 +80,9 @@ void Turn::Begin() {
 }
 
 Exchange& Turn::Open(Channel channel) {
-  return *exchanges_.emplace_back(communicator_->transport_->Open(channel, queue_));
+  auto exchange = communicator_->transport_->Open(channel, queue_);
+  if (Tracing()) exchange = TraceExchange(std::move(exchange), communicator_->seat_, channel);
+  return *exchanges_.emplace_back(std::move(exchange));
 }
 
 std::byte* Turn::Scratch(size_t bytes) {

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/settings.h"
+#include "runtime/check/call_site.h"
 #include "runtime/stream.h"
 
 namespace foothill {
@@ -23,6 +24,23 @@ void CheckAddresses(const Plan& plan) {
       Refuse("{} is at {}, expected a multiple of {} bytes for {}", operand.name, data, alignment, NameOf(type));
     }
   }
+}
+
+std::vector<Access> AccessesOf(const Plan& plan, void* workspace) {
+  std::vector<Access> accesses;
+  accesses.reserve(plan.operands.size() + 1);
+  for (const Operand& operand : plan.operands) {
+    if (!operand.view) continue;
+    const TensorView& view = *operand.view;
+    Access& access = accesses.emplace_back(Access{operand.name, view, operand.writes});
+    if (!check::Enabled() || view.empty()) continue;
+    access.base = view.data - operand.offset * SizeOf(view.type);
+    if (operand.part) access.part = operand.part(view);
+  }
+  if (plan.workspace_bytes > 0) {
+    accesses.push_back({kWorkspaceName, TensorView::Bytes(workspace, plan.workspace_bytes), true});
+  }
+  return accesses;
 }
 
 Work WorkOfNextLaunch(const Plan& plan) { return plan.take_turn ? plan.take_turn() : plan.work; }
@@ -55,15 +73,11 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
   if (!plan.work && !plan.take_turn) return;
   CheckAddresses(plan);
 
-  Task task{plan.call, {}, [plan, work = WorkOfNextLaunch(plan), workspace](Queue& queue, const std::stop_token& stop) {
+  Task task{plan.call, AccessesOf(plan, workspace),
+            [plan, work = WorkOfNextLaunch(plan), workspace](Queue& queue, const std::stop_token& stop) {
               RunLogged(plan, work, {queue, plan.operands, static_cast<std::byte*>(workspace), stop});
             }};
-  for (const Operand& operand : plan.operands) {
-    if (operand.view) task.accesses.push_back({operand.name, *operand.view, operand.writes});
-  }
-  if (plan.workspace_bytes > 0) {
-    task.accesses.push_back({"workspace", TensorView::Bytes(workspace, plan.workspace_bytes), true});
-  }
+  task.rules = plan.in_place ? Rules::kInPlaceOperator : Rules::kOperator;
   stream.Submit(std::move(task));
   // One thread may launch a collective for each rank in turn, so that never blocks.
   if (GetSettings().launch_blocking && !plan.take_turn) stream.Synchronize();
@@ -72,7 +86,9 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
 void Run(const Plan& plan, void* workspace, Queue& queue) {
   if (!plan.work && !plan.take_turn) return;
   CheckAddresses(plan);
-  RunLogged(plan, WorkOfNextLaunch(plan), {queue, plan.operands, static_cast<std::byte*>(workspace), {}});
+  RunTraced(plan.call, AccessesOf(plan, workspace), queue, [&](Queue& traced) {
+    RunLogged(plan, WorkOfNextLaunch(plan), {traced, plan.operands, static_cast<std::byte*>(workspace), {}});
+  });
 }
 
 }  // namespace foothill

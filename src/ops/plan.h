@@ -21,6 +21,10 @@ struct Operand {
   std::string_view name;
   std::optional<TensorView> view;
   bool writes = false;
+
+  // For checked mode.
+  int64_t offset = 0;                                           // in elements, from the address that the program gave
+  std::function<TensorView(const TensorView&)> part = nullptr;  // if the work uses no more than this of the view
 };
 
 // What a plan's work is given when its turn comes.
@@ -51,6 +55,7 @@ struct Plan {
   // on the communicators and returns that launch's work.
   std::function<Work()> take_turn;
   std::optional<int> device;  // the only one whose streams may run the plan
+  bool in_place = false;      // an output may be an input, and planning has refused other overlaps
 };
 
 // Queues the plan with its present addresses.

@@ -1,5 +1,6 @@
 #include "runtime/context.h"
 
+#include <atomic>
 #include <utility>
 
 #include "runtime/backends.h"
@@ -9,6 +10,7 @@ namespace foothill {
 namespace {
 
 thread_local void* current_context = nullptr;
+std::atomic<uint64_t> streams_created = 0;
 
 }  // namespace
 
@@ -22,7 +24,8 @@ Context::Context(int device, bool is_default)
     : handle_(NewHandle()),
       device_(device),
       is_default_(is_default),
-      default_stream_(std::make_shared<Stream>(DeviceBackend(), device)) {}
+      default_stream_(
+          std::make_shared<Stream>(DeviceBackend(), device, fmt::format("the default stream of device {}", device))) {}
 
 std::shared_ptr<Context> Context::TryCurrent() { return HandleTable<Context>::Get().TryFind(current_context); }
 
@@ -38,7 +41,8 @@ std::shared_ptr<Context> Context::Current() {
 void Context::MakeCurrent() const { current_context = handle_; }
 
 void* Context::CreateStream() {
-  const auto stream = std::make_shared<Stream>(DeviceBackend(), device_);
+  const auto stream = std::make_shared<Stream>(DeviceBackend(), device_,
+                                               fmt::format("stream {} of device {}", ++streams_created, device_));
   void* const handle = HandleTable<Stream>::Get().Add(stream);
   const std::scoped_lock lock(mutex_);
   streams_.emplace(handle, stream);

@@ -14,6 +14,7 @@ namespace foothill {
 class Event {
  public:
   static constexpr std::string_view kKind = "event";
+  static constexpr std::string_view kLeakName = "event";
 
   struct Abilities {
     bool holds_streams;

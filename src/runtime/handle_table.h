@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "runtime/check/handles.h"
 
 namespace foothill {
 
@@ -19,7 +20,8 @@ inline void* NewHandle() {
   return reinterpret_cast<void*>(next += 16);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// The live objects of one kind. T::kKind names that kind in messages.
+// The live objects of one kind. T::kKind names that kind in messages. Checked mode warns of those that are left
+// over, if T has a kLeakName.
 template <class T>
 class HandleTable {
  public:
@@ -29,6 +31,7 @@ class HandleTable {
   }
 
   void* Add(std::shared_ptr<T> object, void* handle = NewHandle()) {
+    if constexpr (requires { T::kLeakName; }) check::NoteHandle(handle, T::kLeakName);
     const std::scoped_lock lock(mutex_);
     objects_.emplace(handle, std::move(object));
     return handle;
@@ -44,6 +47,9 @@ class HandleTable {
   std::shared_ptr<T> TryRemove(const void* handle) {
     const std::scoped_lock lock(mutex_);
     auto node = objects_.extract(handle);
+    if constexpr (requires { T::kLeakName; }) {
+      if (node) check::NoteHandleEnded(handle);
+    }
     return node ? std::move(node.mapped()) : nullptr;
   }
 

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "runtime/backends.h"
+#include "runtime/check/checker.h"
 
 namespace foothill {
 namespace {
@@ -21,16 +22,27 @@ AllocationMap& Allocations() {
   return *allocations;
 }
 
+std::shared_ptr<const Allocation> NewAllocation(MemoryKind kind, int device, size_t bytes) {
+  try {
+    return std::make_shared<const Allocation>(DeviceBackend(), kind, device, bytes);
+  } catch (const Error&) {
+    if (!check::ReleaseFreedBlocks()) throw;
+    return NewAllocation(kind, device, bytes);
+  }
+}
+
 }  // namespace
 
-void* AllocateMemory(MemoryKind kind, int device, size_t bytes) {
-  const auto block = std::make_shared<const Allocation>(DeviceBackend(), kind, device, bytes);
+void* AllocateMemory(MemoryKind kind, int device, size_t bytes, size_t padding) {
+  const auto block = NewAllocation(kind, device, bytes + padding);
+  if (check::Enabled()) check::NoteAllocation(block, bytes);
   const std::scoped_lock lock(Allocations().mutex);
   Allocations().blocks.emplace(block->data(), block);
   return block->data();
 }
 
 void FreeMemory(MemoryKind kind, void* memory) {
+  if (check::Enabled()) check::AdmitFree(kind, memory);
   std::shared_ptr<const Allocation> block;  // outlives the lock: giving memory back can be slow
   const std::scoped_lock lock(Allocations().mutex);
   const auto found = Allocations().blocks.find(memory);

@@ -33,7 +33,8 @@ class Allocation {
   std::byte* data_;
 };
 
-void* AllocateMemory(MemoryKind kind, int device, size_t bytes);
+// The program may use the `padding` after its `bytes`, except in checked mode.
+void* AllocateMemory(MemoryKind kind, int device, size_t bytes, size_t padding);
 void FreeMemory(MemoryKind kind, void* memory);
 
 // The block that holds this address and that the program has not freed, or null.

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "core/process.h"
+#include "core/trace.h"
+#include "runtime/check/checker.h"
 #include "runtime/handle_table.h"
 
 namespace foothill {
@@ -50,6 +52,7 @@ Stream::Ticket Stream::Submit(Task task) {
   std::unique_lock lock(mutex_);
   if (closed_ || exiting) Fail(Fault::kCancelled, "the stream was destroyed, or the process is exiting");
   if (!queue_) StartThread();
+  if (check::Enabled()) check::Admit(queued.task, timeline_, submitted_ + 1);
   waiting_.push_back(std::move(queued));
   const Ticket ticket = ++submitted_;
   lock.unlock();
@@ -64,10 +67,18 @@ Stream::Ticket Stream::LastTicket() const {
 
 bool Stream::IsDone(Ticket ticket) const {
   const std::scoped_lock lock(mutex_);
-  return done_ >= ticket;
+  return Observe(ticket);
+}
+
+bool Stream::Observe(Ticket ticket) const {
+  if (done_ < ticket) return false;
+  if (check::Enabled()) check::NoteDone(*timeline_, ticket);
+  return true;
 }
 
 bool Stream::Wait(Ticket ticket, Deadline deadline, const std::stop_token& stop) const {
+  std::optional<TraceSpan> span;
+  if (Tracing()) span.emplace("wait for " + timeline_->name());
   const std::stop_callback wake(stop, [this] {
     const std::scoped_lock lock(mutex_);
     work_done_.notify_all();
@@ -80,7 +91,7 @@ bool Stream::Wait(Ticket ticket, Deadline deadline, const std::stop_token& stop)
   } else {
     work_done_.wait(lock, over);
   }
-  return done_ >= ticket;
+  return Observe(ticket);
 }
 
 bool Stream::WaitUntilIssued(Ticket ticket, const std::stop_token& stop) const {
@@ -103,6 +114,7 @@ void Stream::Close() {
   closed_ = true;
   work_arrived_.notify_one();
   work_done_.wait(lock, [this] { return !queue_; });
+  Observe(submitted_);
 }
 
 void Stream::Cancel() {
@@ -110,9 +122,11 @@ void Stream::Cancel() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
   work_arrived_.notify_one();
+  if (check::Enabled()) check::NoteDone(*timeline_, submitted_);  // the program has no way left to wait for it
 }
 
 void Stream::StartThread() {
+  const bool traced = Tracing();
   auto queue = backend_.CreateQueue({.device = device_, .threads = 0, .stop = stop_.get_token()});
   // After the backend has started, so that this handler runs before any of the backend's own.
   [[maybe_unused]] static const int registered = std::atexit(StopStreamsAtExit);
@@ -120,7 +134,8 @@ void Stream::StartThread() {
   auto& table = HandleTable<RunningStream>::Get();
   void* const entry = table.Add(std::make_shared<RunningStream>(RunningStream{shared_from_this()}));
   try {
-    std::thread([self = shared_from_this(), &table, entry] {
+    std::thread([self = shared_from_this(), &table, entry, traced] {
+      if (traced) TraceThreadAs(self->device_, self->timeline_->name());
       self->Serve();
       table.TryRemove(entry);
     }).detach();
@@ -139,10 +154,10 @@ void Stream::Serve() {
     PollBriefly(lock, called);
     work_arrived_.wait(lock, called);
     if (waiting_.empty()) break;
-    Queued queued = std::move(waiting_.front());
-    waiting_.pop_front();
+    const Task& task = waiting_.front().task;
+    running_.splice(running_.end(), waiting_, waiting_.begin());
     lock.unlock();
-    Issue(std::move(queued), stop);
+    Issue(task, stop);
     lock.lock();
     ++issued_;
     work_issued_.notify_all();
@@ -152,24 +167,46 @@ void Stream::Serve() {
   work_done_.notify_all();
 }
 
-void Stream::Issue(Queued queued, const std::stop_token& stop) {
-  if (!stop.stop_requested()) Attempt(queued.task.call, [&] { queued.task.run(*queue_, stop); });
-  queue_->WhenDone([this, queued = std::move(queued)](const std::exception_ptr& failure) mutable {
-    if (failure) Attempt(queued.task.call, [&] { std::rethrow_exception(failure); });
-    queued = {};  // its blocks are free before anyone sees the task as done
-    const std::scoped_lock lock(mutex_);
-    ++done_;
-    work_done_.notify_all();
-  });
+void Stream::Issue(const Task& task, const std::stop_token& stop) noexcept {
+  if (!stop.stop_requested()) {
+    Attempt(task.call,
+            [&] { RunTraced(task.call, task.accesses, *queue_, [&](Queue& queue) { task.run(queue, stop); }); });
+  }
+  try {
+    queue_->WhenDone([this](const std::exception_ptr& failure) { Complete(failure); });
+  } catch (const std::exception&) {
+    Attempt(task.call, [&] { queue_->Finish(); });
+    std::unique_lock lock(mutex_);
+    work_done_.wait(lock, [this] { return done_ == issued_; });
+    lock.unlock();
+    Complete(nullptr);
+  }
 }
 
-void Stream::Attempt(std::string_view call, FunctionRef<void()> step) {
+void Stream::Complete(const std::exception_ptr& failure) noexcept {
+  std::list<Queued> finished;
+  std::unique_lock lock(mutex_);
+  finished.splice(finished.end(), running_, running_.begin());
+  lock.unlock();
+  if (failure) Attempt(finished.front().task.call, [&] { std::rethrow_exception(failure); });
+  finished.clear();  // its blocks are free before anyone sees the task as done
+  lock.lock();
+  ++done_;
+  work_done_.notify_all();
+}
+
+void Stream::Attempt(std::string_view call, FunctionRef<void()> step) noexcept {
   try {
     step();
   } catch (const std::exception&) {
-    const Error error = CurrentError();
     const std::scoped_lock lock(mutex_);
-    if (!failure_) failure_.emplace(error.fault(), fmt::format("{} failed while running: {}", call, error.what()));
+    if (failure_) return;
+    try {
+      const Error error = CurrentError();
+      failure_.emplace(error.fault(), fmt::format("{} failed while running: {}", call, error.what()));
+    } catch (const std::bad_alloc&) {
+      failure_ = out_of_memory_;
+    }
   }
 }
 

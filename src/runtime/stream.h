@@ -3,11 +3,12 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,19 +27,24 @@ using Deadline = std::optional<Clock::time_point>;  // none never expires
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
   static constexpr std::string_view kKind = "stream";
+  static constexpr std::string_view kLeakName = "stream";
 
   // Names a task by its place in the stream, from 1.
   using Ticket = uint64_t;
 
-  Stream(Backend& backend, int device) : backend_(backend), device_(device) {}
+  // `name` is for findings and the trace.
+  Stream(Backend& backend, int device, std::string name)
+      : backend_(backend), device_(device), timeline_(std::make_shared<check::Timeline>(std::move(name))) {}
 
   int device() const { return device_; }
+  const std::shared_ptr<check::Timeline>& timeline() const { return timeline_; }
 
   // Keeps alive the blocks that the task touches, until it is done.
   Ticket Submit(Task task);
   Ticket LastTicket() const;
 
-  // Whether that task and those before it are done or cancelled. Wait gives false on expiry or on `stop`.
+  // Whether that task and those before it are done or cancelled. Wait gives false on expiry or on `stop`. Both
+  // are for the host: checked mode takes a yes as something that the program knows.
   bool IsDone(Ticket ticket) const;
   bool Wait(Ticket ticket, Deadline deadline = {}, const std::stop_token& stop = {}) const;
 
@@ -62,13 +68,17 @@ class Stream : public std::enable_shared_from_this<Stream> {
     std::vector<std::shared_ptr<const Allocation>> blocks;
   };
 
+  bool Observe(Ticket ticket) const;
   void StartThread();
   void Serve();
-  void Issue(Queued queued, const std::stop_token& stop);
-  void Attempt(std::string_view call, FunctionRef<void()> step);
+  // The stream's thread has nobody to throw to, so these work with no memory left.
+  void Issue(const Task& task, const std::stop_token& stop) noexcept;
+  void Complete(const std::exception_ptr& failure) noexcept;
+  void Attempt(std::string_view call, FunctionRef<void()> step) noexcept;
 
   Backend& backend_;
   const int device_;
+  const std::shared_ptr<check::Timeline> timeline_;
   std::stop_source stop_;
 
   mutable std::mutex mutex_;
@@ -76,12 +86,14 @@ class Stream : public std::enable_shared_from_this<Stream> {
   mutable std::condition_variable_any work_issued_;
   mutable std::condition_variable work_done_;
   std::unique_ptr<Queue> queue_;  // exists while the thread runs
-  std::deque<Queued> waiting_;
+  std::list<Queued> waiting_;
+  std::list<Queued> running_;
   Ticket submitted_ = 0;
   Ticket issued_ = 0;
   Ticket done_ = 0;
   bool closed_ = false;
   std::optional<Error> failure_;
+  const Error out_of_memory_{Fault::kOutOfMemory, "queued work ran out of host memory"};
 };
 
 }  // namespace foothill

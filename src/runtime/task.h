@@ -1,21 +1,41 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <stop_token>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "backend/backend.h"
+#include "core/function_ref.h"
 #include "core/tensor_view.h"
+#include "runtime/check/timeline.h"
 
 namespace foothill {
+
+inline constexpr std::string_view kWorkspaceName = "workspace";
+
+// Where an argument must lie.
+enum class Place : uint8_t { kDevice, kDeviceOrPinned, kAny };
 
 // Memory that a task touches. Names are string literals.
 struct Access {
   std::string_view argument;
   TensorView view;
   bool writes = false;
+
+  // For checked mode.
+  Place place = Place::kDevice;
+  const void* base = nullptr;                     // the address that the program gave, if an offset was added to it
+  std::optional<TensorView> part = std::nullopt;  // if the task uses no more than this of the view
+
+  const TensorView& touched() const { return part ? *part : view; }
 };
+
+// What checked mode asks of a task's accesses. A copy may move bytes that nothing has written.
+enum class Rules : uint8_t { kCopy, kOperator, kInPlaceOperator };
 
 // One step of a stream.
 struct Task {
@@ -23,6 +43,13 @@ struct Task {
   std::vector<Access> accesses;
   // Runs on the stream's thread. It may block, provided that it wakes when `stop` is set.
   std::function<void(Queue& queue, const std::stop_token& stop)> run;
+
+  Rules rules = Rules::kCopy;
+  std::optional<std::pair<std::shared_ptr<check::Timeline>, uint64_t>> awaits = std::nullopt;  // another stream's task
 };
+
+// Runs `work` on the queue. When tracing, that makes a span with the call's name and its arguments' shapes.
+void RunTraced(std::string_view call, const std::vector<Access>& accesses, Queue& queue,
+               FunctionRef<void(Queue&)> work);
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include "api/acl/acl_door.h"
 #include "core/arithmetic.h"
 #include "runtime/backends.h"
+#include "runtime/check/checker.h"
 #include "runtime/context.h"
 
 using namespace foothill;
@@ -21,7 +22,7 @@ aclError Malloc(std::string_view call, MemoryKind kind, void** pointer, size_t s
     if (size == 0) Refuse("size is 0, expected at least 1");
     const int device = Context::Current()->device();
     if (size > kLargestTensor) Fail(Fault::kOutOfMemory, "cannot allocate {} bytes", size);
-    result = AllocateMemory(kind, device, RoundUp(static_cast<int64_t>(size), kAllocationUnit) + spare);
+    result = AllocateMemory(kind, device, size, RoundUp(static_cast<int64_t>(size), kAllocationUnit) + spare - size);
   });
 }
 
@@ -33,15 +34,24 @@ aclError Free(std::string_view call, MemoryKind kind, void* pointer) {
   });
 }
 
-Access ByteAccess(std::string_view name, const void* pointer, size_t count, bool writes) {
+Access ByteAccess(std::string_view name, const void* pointer, size_t count, bool writes, Place place) {
   if (pointer == nullptr) Fail(Fault::kNullArgument, "{} is null", name);
   if (count > kLargestTensor) Fail(Fault::kOutOfRange, "count is {}, expected at most 2^48", count);
-  return {name, TensorView::Bytes(pointer, count), writes};
+  return {name, TensorView::Bytes(pointer, count), writes, place};
+}
+
+// Where the kind of a copy says that one side is. `host_kind` has the host on that side only.
+Place PlaceUnder(int kind, int host_kind) {
+  const bool buffered_source = kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE && host_kind == ACL_MEMCPY_HOST_TO_DEVICE;
+  const bool any =
+      kind == host_kind || kind == ACL_MEMCPY_HOST_TO_HOST || kind == ACL_MEMCPY_DEFAULT || buffered_source;
+  return any ? Place::kAny : Place::kDevice;
 }
 
 Task CopyTask(std::string_view call, void* dst, size_t dest_max, const void* src, size_t count, int kind) {
   Task task{call,
-            {ByteAccess("dst", dst, count, true), ByteAccess("src", src, count, false)},
+            {ByteAccess("dst", dst, count, true, PlaceUnder(kind, ACL_MEMCPY_DEVICE_TO_HOST)),
+             ByteAccess("src", src, count, false, PlaceUnder(kind, ACL_MEMCPY_HOST_TO_DEVICE))},
             [=](Queue& queue, const std::stop_token& /*stop*/) { queue.Copy(dst, src, count); }};
   if (count > dest_max) Fail(Fault::kOutOfRange, "count is {}, but destMax is only {}", count, dest_max);
   if (kind < ACL_MEMCPY_HOST_TO_HOST || kind > ACL_MEMCPY_INTER_DEVICE_TO_DEVICE) {
@@ -51,9 +61,10 @@ Task CopyTask(std::string_view call, void* dst, size_t dest_max, const void* src
 }
 
 Task FillTask(std::string_view call, void* pointer, size_t max_count, int32_t value, size_t count) {
-  Task task{call, {ByteAccess("devPtr", pointer, count, true)}, [=](Queue& queue, const std::stop_token& /*stop*/) {
-              queue.Fill(pointer, static_cast<uint8_t>(value), count);
-            }};
+  Task task{
+      call,
+      {ByteAccess("devPtr", pointer, count, true, Place::kDeviceOrPinned)},
+      [=](Queue& queue, const std::stop_token& /*stop*/) { queue.Fill(pointer, static_cast<uint8_t>(value), count); }};
   if (count > max_count) Fail(Fault::kOutOfRange, "count is {}, but maxCount is only {}", count, max_count);
   return task;
 }
@@ -61,7 +72,8 @@ Task FillTask(std::string_view call, void* pointer, size_t max_count, int32_t va
 // On the calling thread, beside whatever the streams are doing.
 void RunAtOnce(const Task& task) {
   const auto queue = DeviceBackend().CreateQueue({.device = Context::Current()->device(), .threads = 0, .stop = {}});
-  task.run(*queue, {});
+  if (check::Enabled()) check::Admit(task, nullptr, 0);
+  RunTraced(task.call, task.accesses, *queue, [&](Queue& traced) { task.run(traced, {}); });
   queue->Finish();
 }
 

@@ -14,6 +14,7 @@ namespace foothill {
 // As the program described it: nothing is checked until an operator takes it.
 struct TensorObject {
   static constexpr std::string_view kKind = "aclTensor";
+  static constexpr std::string_view kLeakName = "tensor";
 
   TensorView view;  // `data` is the start of the storage, before the offset
   int64_t offset = 0;

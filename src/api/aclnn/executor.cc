@@ -6,6 +6,7 @@
 
 #include "api/aclnn/arguments.h"
 #include "runtime/backends.h"
+#include "runtime/check/call_site.h"
 #include "runtime/context.h"
 #include "runtime/handle_table.h"
 
@@ -17,12 +18,13 @@ enum class Counting : uint8_t { kInputs, kOutputs, kAll };
 class Executor {
  public:
   static constexpr std::string_view kKind = "aclOpExecutor (one that is not repeatable is spent by its launch)";
+  static constexpr std::string_view kLeakName = "executor";
 
   Executor(Plan plan, std::initializer_list<const aclTensor*> tensors) : plan_(std::move(plan)) {
     for (const aclTensor* handle : tensors) {
       auto tensor = HandleTable<TensorObject>::Get().TryFind(handle);
-      const int64_t offset = tensor ? tensor->offset : 0;
-      sources_.push_back({std::move(tensor), offset});
+      if (tensor) plan_.operands.at(sources_.size()).offset = tensor->offset;
+      sources_.push_back(std::move(tensor));
     }
   }
 
@@ -42,7 +44,7 @@ class Executor {
 
     // As on Ascend, the tensor object carries the address. The index only places an object that is new here.
     tensor->view.data = static_cast<std::byte*>(address);
-    if (std::ranges::find(sources_, tensor, &Source::tensor) == sources_.end()) sources_[first + index].tensor = tensor;
+    if (std::ranges::find(sources_, tensor) == sources_.end()) sources_[first + index] = tensor;
     rebound_ = true;
   }
 
@@ -58,31 +60,34 @@ class Executor {
   }
 
  private:
-  struct Source {
-    std::shared_ptr<const TensorObject> tensor;
-    int64_t offset;  // as in the first phase, like the shape
-  };
-
+  // Offsets stay as in the first phase, like shapes.
   void ReadAddresses() {
     for (size_t index = 0; index < sources_.size(); ++index) {
       auto& view = plan_.operands[index].view;
       if (!view) continue;
-      std::byte* storage = sources_[index].tensor->view.data;
-      view->data = storage == nullptr ? nullptr : storage + sources_[index].offset * SizeOf(view->type);
+      std::byte* storage = sources_[index]->view.data;
+      view->data = storage == nullptr ? nullptr : storage + plan_.operands[index].offset * SizeOf(view->type);
     }
   }
 
   std::mutex mutex_;
   Plan plan_;
-  std::vector<Source> sources_;
+  std::vector<std::shared_ptr<const TensorObject>> sources_;
   bool repeatable_ = false;
   bool rebound_ = false;
   bool spent_ = false;
 };
 
-std::shared_ptr<Executor> FindExecutor(const aclOpExecutor* executor) {
-  if (executor == nullptr) Fail(Fault::kNullExecutor, "executor is null");
-  return HandleTable<Executor>::Get().Find(executor, "executor");
+std::shared_ptr<Executor> FindExecutor(const aclOpExecutor* executor, Fault if_null = Fault::kNullExecutor) {
+  if (executor == nullptr) Fail(if_null, "executor is null");
+  if (auto found = HandleTable<Executor>::Get().TryFind(executor)) return found;
+  check::ReportSpent(executor);
+  Fail(Fault::kInvalidHandle, "executor ({}) is not a live {}", static_cast<const void*>(executor), Executor::kKind);
+}
+
+void EndExecutor(const aclOpExecutor* executor) {
+  HandleTable<Executor>::Get().TryRemove(executor);
+  check::NoteSpent(executor);
 }
 
 aclnnStatus SetAddress(std::string_view call, aclOpExecutor* executor, Counting counting, size_t index,
@@ -108,6 +113,7 @@ aclnnStatus PlanOperator(std::string_view call, std::initializer_list<const aclT
                          uint64_t* workspace_size, aclOpExecutor** executor,
                          FunctionRef<Plan(const Policy&, Backend&)> plan) {
   return AclnnDoor(call, [&] {
+    check::CallSite::Enter(call, "GetWorkspaceSize");
     uint64_t& size_result = Required(workspace_size, "workspaceSize");
     aclOpExecutor*& executor_result = Required(executor, "executor");
     Plan planned = plan(Policy::FromSettings(call), DeviceBackend());
@@ -121,9 +127,8 @@ aclnnStatus PlanOperator(std::string_view call, std::initializer_list<const aclT
 aclnnStatus LaunchOperator(std::string_view call, void* workspace, uint64_t workspace_size, aclOpExecutor* executor,
                            aclrtStream stream) {
   return AclnnDoor(call, [&] {
-    auto& executors = HandleTable<Executor>::Get();
-    const auto found = executors.Find(executor, "executor");
-    if (!found->Launch(call, workspace, workspace_size, *FindStream(stream))) executors.TryRemove(executor);
+    const auto found = FindExecutor(executor, Fault::kNullArgument);
+    if (!found->Launch(call, workspace, workspace_size, *FindStream(stream))) EndExecutor(executor);
   });
 }
 
@@ -138,7 +143,7 @@ aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor) {
 aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
   return AclnnDoor(__func__, [&] {
     FindExecutor(executor);
-    HandleTable<Executor>::Get().TryRemove(executor);
+    EndExecutor(executor);
   });
 }
 

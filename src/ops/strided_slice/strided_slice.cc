@@ -82,10 +82,13 @@ Plan PlanStridedSlice(const TensorView& self, const SliceIndex& index, const Ten
   if (out.empty()) return plan;
 
   plan.kernel = "copy";
-  plan.work = [part = WithUnitAxesOf(out.shape, slice, self.type), offset = slice.offset](const Launch& launch) {
-    TensorView from = part;
-    from.data = launch.Data(kSelf) + offset * SizeOf(from.type);
-    launch.queue.CopyView(*launch.operands[kOut].view, from);
+  plan.operands[kSelf].part = [part = WithUnitAxesOf(out.shape, slice, self.type),
+                               offset = slice.offset](const TensorView& whole) {
+    return TensorView{whole.data + offset * SizeOf(whole.type), whole.type, part.shape, part.strides};
+  };
+  plan.work = [](const Launch& launch) {
+    const Operand& input = launch.operands[kSelf];
+    launch.queue.CopyView(launch.operands[kOut].view.value(), input.part(input.view.value()));
   };
   return plan;
 }

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/check/call_site.h"
+#include "runtime/check/timeline.h"
+#include "runtime/memory.h"
+
+namespace foothill::check {
+
+// One task's use of a block.
+struct Use {
+  std::string_view argument;
+  TensorView view;
+  bool writes;
+  std::shared_ptr<const CallSite> site;
+  std::shared_ptr<Timeline> stream;
+  uint64_t ticket;
+};
+
+// What checked mode knows of one allocation.
+class Block {
+ public:
+  Block(MemoryKind kind, std::span<std::byte> asked, std::shared_ptr<const Allocation> allocation)
+      : kind_(kind), asked_(asked), allocation_(std::move(allocation)) {}
+
+  MemoryKind kind() const { return kind_; }
+  std::span<std::byte> asked() const { return asked_; }  // without the padding
+  size_t bytes() const { return allocation_ ? allocation_->bytes() : asked_.size(); }
+  bool adopted() const { return !allocation_; }
+  const std::shared_ptr<const CallSite>& allocated() const { return allocated_; }
+
+  // "the 64-byte block from aclrtMalloc #2 (...)", and "bytes [0, 16) of" that.
+  std::string Describe() const;
+  std::string Describe(const TensorView& view) const;
+
+  // A queued use that `view` must not run beside, and that is not sure to come before what `stream` queues next.
+  const Use* Conflict(const TensorView& view, bool writes, const Timeline* stream) const;
+  void Add(Use use);
+
+  // Errs towards yes for a block that many strided views have written.
+  bool AnyWritten(const TensorView& view) const;
+  void MarkWritten(const TensorView& view);
+
+  const CallSite* freed() const { return freed_.get(); }
+  void MarkFreed();
+
+ private:
+  MemoryKind kind_;
+  std::span<std::byte> asked_;
+  std::shared_ptr<const Allocation> allocation_;  // keeps the address from being handed out again
+  std::shared_ptr<const CallSite> allocated_ = CallSite::Current();
+  std::shared_ptr<const CallSite> freed_;
+  std::vector<std::deque<Use>> uses_;                // of each stream, by ticket; none is empty
+  std::map<std::byte*, std::byte*> written_ranges_;  // apart from each other
+  std::vector<TensorView> written_views_;
+};
+
+}  // namespace foothill::check
