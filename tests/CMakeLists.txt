@@ -33,6 +33,9 @@ target_link_libraries(foothill_internal_tests PRIVATE foothill_internal_headers 
 target_compile_options(foothill_internal_tests PRIVATE -O1)
 add_test(NAME internal COMMAND foothill_internal_tests)
 
+add_subdirectory(fuzz)
+add_subdirectory(memory_faults)
+
 add_test(NAME example_video_attention COMMAND video_attention 1)
 add_test(NAME example_expert_layer_threads COMMAND expert_layer threads)
 if(TARGET foothill_gloo AND NOT FOOTHILL_SANITIZE STREQUAL "thread")

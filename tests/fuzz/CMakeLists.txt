@@ -1,0 +1,22 @@
+# With FOOTHILL_LIBFUZZER these are libFuzzer programs. Otherwise each takes a count of seeded random inputs.
+add_library(foothill_fuzz_driver INTERFACE)
+target_include_directories(foothill_fuzz_driver INTERFACE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/include/aclnn)
+target_compile_options(foothill_fuzz_driver INTERFACE -O1)
+if(FOOTHILL_LIBFUZZER)
+  # The kernels give no feedback: their loops would drown out the checks.
+  target_compile_options(foothill_objects PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(foothill_fuzz_driver INTERFACE -fsanitize=fuzzer-no-link)
+  target_link_options(foothill_fuzz_driver INTERFACE -fsanitize=fuzzer)
+else()
+  target_sources(foothill_fuzz_driver INTERFACE seeded_main.cc)
+endif()
+
+add_executable(fuzz_descriptors EXCLUDE_FROM_ALL aclnn_calls.cc arena.cc atb_calls.cc descriptors.cc hccl_calls.cc)
+add_executable(fuzz_rendezvous EXCLUDE_FROM_ALL rendezvous.cc)
+foreach(target fuzz_descriptors fuzz_rendezvous)
+  target_sources(${target} PRIVATE ${FOOTHILL_OBJECTS})
+  target_link_libraries(${target} PRIVATE foothill_fuzz_driver foothill_internal_headers foothill_dependencies)
+endforeach()
+
+if(NOT FOOTHILL_LIBFUZZER)
+endif()
