@@ -37,9 +37,10 @@ HWY_INLINE void Store(Floats vector, float* to) { hn::StoreU(vector, FloatTag(),
 HWY_INLINE Words BitsOf(Floats vector) { return hn::BitCast(WordTag(), vector); }
 HWY_INLINE Floats FromBits(Words vector) { return hn::BitCast(FloatTag(), vector); }
 
-// 2^x for x below 128, within 4e-6 relative (3e-7 if kPrecise). -infinity gives 0 and NaN gives NaN.
-template <bool kPrecise = false>
-HWY_INLINE Floats Exp2(Floats x) {
+// 2^x for x below 128. -infinity gives 0 and NaN gives NaN. The relative error is 1e-4 at degree 3, 4e-6 at 4, and 3e-7
+// at 5.
+template <int kDegree>
+HWY_INLINE Floats Exp2OfDegree(Floats x) {
 #if HWY_TARGET <= HWY_AVX3
   const Floats fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
 #else
@@ -50,18 +51,24 @@ HWY_INLINE Floats Exp2(Floats x) {
   const Floats fraction = x - (shifted - magic);
 #endif
   // Minimax fits of 2^f on [0, 1], exact at both ends.
+  constexpr std::array kThree = {0.0782679701F, 0.226307684F, 0.695424346F};
   constexpr std::array kFour = {0.0135557472F, 0.0520323689F, 0.241379763F, 0.693032121F};
   constexpr std::array kFive = {0.00187931864F, 0.00899099509F, 0.055818676F, 0.240159271F, 0.693151739F};
-  const float* terms = kPrecise ? kFive.data() : kFour.data();
+  const float* terms = kDegree == 5 ? kFive.data() : kDegree == 4 ? kFour.data() : kThree.data();
   Floats power = Splat(terms[0]);
   FOOTHILL_UNROLL
-  for (int term = 1; term < (kPrecise ? 5 : 4); ++term) power = hn::MulAdd(power, fraction, Splat(terms[term]));
+  for (int term = 1; term < kDegree; ++term) power = hn::MulAdd(power, fraction, Splat(terms[term]));
   power = hn::MulAdd(power, fraction, Splat(1));
 #if HWY_TARGET <= HWY_AVX3
   return Floats{_mm512_scalef_ps(power.raw, x.raw)};
 #else
   return hn::IfThenZeroElse(x < Splat(-126), power * FromBits(hn::ShiftLeft<23>(BitsOf(shifted))));
 #endif
+}
+
+template <bool kPrecise = false>
+HWY_INLINE Floats Exp2(Floats x) {
+  return Exp2OfDegree<kPrecise ? 5 : 4>(x);
 }
 
 using Square = std::array<Floats, kLanes>;

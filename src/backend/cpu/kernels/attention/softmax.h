@@ -17,64 +17,98 @@ HWY_INLINE Floats AcrossKeys(Floats vector, [[maybe_unused]] int64_t period, [[m
   return vector;
 }
 
-HWY_INLINE Floats ColumnMaximum(const float* column, int64_t pitch, int64_t lines, Floats least) {
-  std::array<Floats, 4> partial = {least, least, least, least};
-  int64_t line = 0;
-  for (; line + 4 <= lines; line += 4) {
+// Each of kVectors columns' largest score, or its entry in `least` if that is larger.
+template <int kVectors>
+HWY_INLINE void RaiseToMaxima(const float* columns, int64_t pitch, int64_t lines, std::array<Floats, kVectors>& least) {
+  std::array<Floats, kVectors> odd = least;
+  for (int64_t line = 0; line < lines; line += 2) {
+    const float* second = columns + std::min(line + 1, lines - 1) * pitch;
     FOOTHILL_UNROLL
-    for (int part = 0; part < 4; ++part) partial[part] = hn::Max(Load(column + (line + part) * pitch), partial[part]);
+    for (int vector = 0; vector < kVectors; ++vector) {
+      least[vector] = hn::Max(Load(columns + line * pitch + vector * kLanes), least[vector]);
+      odd[vector] = hn::Max(Load(second + vector * kLanes), odd[vector]);
+    }
   }
-  for (; line < lines; ++line) partial[0] = hn::Max(Load(column + line * pitch), partial[0]);
-  return hn::Max(hn::Max(partial[0], partial[1]), hn::Max(partial[2], partial[3]));
+  FOOTHILL_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) least[vector] = hn::Max(least[vector], odd[vector]);
 }
 
-// Overwrites the scores with their weights, kCellDepth lines to one line of cells, and updates the rows' state.
-template <bool kPrecise, bool kQuantized>
-void ScoresToWeights(TaskRows& rows, const Scores& scores) {
+// Overwrites the scores of kVectors vectors of rows with their weights, kCellDepth lines to one line of cells, and
+// updates the rows' state.
+template <int kVectors, int kDegree, bool kQuantized>
+HWY_NOINLINE void ScoresToWeights(TaskRows& rows, const Scores& scores, int64_t first_row) {
   const int64_t pitch = scores.pitch;
   const int64_t lines = scores.lines();
   const int64_t cell_lines = CeilDiv(lines, kCellDepth);
-  for (int64_t row = 0; row < scores.rows; row += kLanes) {
-    const int64_t lane = scores.first_row + row;
-    float* column = scores.data + row;
-    for (int64_t line = lines; line < cell_lines * kCellDepth; ++line) Store(Splat(-kInfinity), column + line * pitch);
+  const int64_t lane = scores.first_row + first_row;
+  float* columns = scores.data + first_row;
+  std::array<Floats, kVectors> origins;
+  std::array<Floats, kVectors> sums;
+  std::array<Floats, kVectors> steps_per_unit;
 
-    const Floats before = Load(&rows.maximum[lane]);
-    const Floats maximum = AcrossKeys(ColumnMaximum(column, pitch, lines, before), scores.period,
-                                      [](Floats left, Floats right) { return hn::Max(left, right); });
+  FOOTHILL_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) origins[vector] = Load(&rows.maximum[lane + vector * kLanes]);
+  RaiseToMaxima<kVectors>(columns, pitch, lines, origins);
+  FOOTHILL_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) {
+    const int64_t at = lane + vector * kLanes;
+    const Floats maximum = AcrossKeys(origins[vector], scores.period, [](Floats left, Floats right) { return hn::Max(left, right); });
     // Until a row meets a key its maximum is -infinity, and subtracting that would give NaN.
-    const Floats origin = hn::IfThenZeroElse(maximum == Splat(-kInfinity), maximum);
-    const Floats steps_per_unit = kQuantized ? Splat(1) / Load(&rows.weight_step[lane]) : Zeros();
+    origins[vector] = hn::IfThenZeroElse(maximum == Splat(-kInfinity), maximum);
+    Store(Exp2<true>(Load(&rows.maximum[at]) - origins[vector]), &rows.rescale[at]);
+    Store(maximum, &rows.maximum[at]);
+    sums[vector] = Zeros();
+    steps_per_unit[vector] = kQuantized ? Splat(1) / Load(&rows.weight_step[at]) : Zeros();
+    for (int64_t line = lines; line < cell_lines * kCellDepth; ++line) {
+      Store(Splat(-kInfinity), columns + line * pitch + vector * kLanes);
+    }
+  }
 
-    Floats sum = Zeros();
-#pragma GCC unroll 2
-    for (int64_t line = 0; line < cell_lines; ++line) {
+  for (int64_t line = 0; line < cell_lines; ++line) {
+    FOOTHILL_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      float* column = columns + vector * kLanes;
       std::array<Floats, kCellDepth> weights;
       FOOTHILL_UNROLL
       for (int part = 0; part < kCellDepth; ++part) {
-        weights[part] = Exp2<kPrecise>(Load(column + (line * kCellDepth + part) * pitch) - origin);
-        sum = sum + weights[part];
-        if constexpr (kQuantized) weights[part] = hn::Round(hn::Min(weights[part] * steps_per_unit, Splat(127)));
+        weights[part] = Exp2OfDegree<kDegree>(Load(column + (line * kCellDepth + part) * pitch) - origins[vector]);
+        sums[vector] = sums[vector] + weights[part];
+        if constexpr (kQuantized) {
+          weights[part] = hn::Min(weights[part] * steps_per_unit[vector], Splat(127));
+          if constexpr (kCellDepth < 4) weights[part] = hn::Round(weights[part]);  // byte cells round as they are made
+        }
       }
       Store(MakeCells(weights), column + line * pitch);
     }
+  }
 
-    const Floats rescale = Exp2<true>(before - origin);
-    sum = AcrossKeys(sum, scores.period, [](Floats left, Floats right) { return left + right; });
-    Store(hn::MulAdd(Load(&rows.sum[lane]), rescale, sum), &rows.sum[lane]);
-    Store(maximum, &rows.maximum[lane]);
-    Store(rescale, &rows.rescale[lane]);
+  FOOTHILL_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) {
+    const int64_t at = lane + vector * kLanes;
+    const Floats sum = AcrossKeys(sums[vector], scores.period, [](Floats left, Floats right) { return left + right; });
+    Store(hn::MulAdd(Load(&rows.sum[at]), Load(&rows.rescale[at]), sum), &rows.sum[at]);
   }
 }
 
+template <int kDegree, bool kQuantized>
+void AllScoresToWeights(TaskRows& rows, const Scores& scores) {
+  constexpr int kVectors = kRegisters / 8;
+  int64_t row = 0;
+  for (; scores.rows - row > (kVectors - 1) * kLanes; row += kVectors * kLanes) {
+    ScoresToWeights<kVectors, kDegree, kQuantized>(rows, scores, row);
+  }
+  for (; row < scores.rows; row += kLanes) ScoresToWeights<1, kDegree, kQuantized>(rows, scores, row);
+}
+
+// The exponential is as exact as the output's type can show. A target with narrow cells meets only its own type.
 inline void SoftmaxStep(TaskRows& rows, const Scores& scores) {
   ModifyScores(rows, scores);
-  if (rows.quantized) {
-    ScoresToWeights<true, true>(rows, scores);
-  } else if (rows.problem.output_type == DType::kFloat32) {
-    ScoresToWeights<true, false>(rows, scores);
-  } else {
-    ScoresToWeights<false, false>(rows, scores);
+  const DType type = kCellDepth == 1 ? rows.problem.input_type : kCellDepth == 2 ? DType::kBfloat16 : DType::kInt8;
+  switch (type) {
+    case DType::kInt8: AllScoresToWeights<5, true>(rows, scores); break;
+    case DType::kFloat32: AllScoresToWeights<5, false>(rows, scores); break;
+    case DType::kFloat16: AllScoresToWeights<4, false>(rows, scores); break;
+    default: AllScoresToWeights<3, false>(rows, scores);
   }
 }
 
