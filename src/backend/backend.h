@@ -87,6 +87,9 @@ class FOOTHILL_PRIVATE Queue {
   virtual std::shared_ptr<const Marker> Mark() = 0;
   virtual void Await(const Marker& marker) = 0;
 
+  // A queue on the same device, whose work may overlap this one's. Only markers order the two. Finish covers both.
+  virtual Queue& SecondQueue() { return *this; }
+
   // Calls `then` when all work so far is done, with its failure or null. The calls come in order, from any thread.
   virtual void WhenDone(std::function<void(const std::exception_ptr&)> then) = 0;
 

@@ -56,7 +56,6 @@ Buffer ReduceParts(Turn& turn, FunctionRef<Buffer(int)> part, Buffer output, Red
     exchange.AwaitReceives();
     problem.output = typed(output);
     turn.queue().Reduce(problem);
-    turn.queue().Finish();
     exchange.GiveBack();
   }
   exchange.AwaitSends();

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <vector>
 
+#include "core/function_ref.h"
+
 namespace foothill {
 namespace {
 
@@ -24,6 +26,10 @@ struct Posting {
   TensorView* borrower = nullptr;
   Posting* match = nullptr;
   State state = State::kPosted;
+  // For device memory: where the owner's queue stood at the posting, and the end of the read, until the owner's queue
+  // has been told to wait for that.
+  std::shared_ptr<const Marker> posted = nullptr;
+  std::shared_ptr<const Marker> read = nullptr;
 };
 
 // All guarded by the one mutex, which is never held during a copy of device memory.
@@ -62,15 +68,20 @@ class ThreadExchange final : public Exchange {
   ~ThreadExchange() override {
     std::unique_lock lock(group_.mutex);
     if (sends_left_ + receives_left_ > 0) group_.Abort({Fault::kPeerFailed, seat_.Describe(seat_.rank) + " gave up"});
-    EndReads();
+    EndReads(nullptr);
     self_.changed.wait(lock, [this] { return std::ranges::count(sends_, kBeingRead, &Posting::state) == 0; });
+    lock.unlock();
+    UnlessTheDeviceFailed([this] {
+      if (FollowReads(sends_)) queue_->Finish();
+    });
   }
 
   void Send(int peer, const TensorView& from) override {
-    if (channel_ == Channel::kData) queue_->Finish();
+    Posting posting{this, peer, from};
+    if (channel_ == Channel::kData) posting.posted = queue_->Mark();
     const std::scoped_lock lock(group_.mutex);
     ThrowIfFailed();
-    Posting& send = sends_.emplace_back(Posting{this, peer, from});
+    Posting& send = sends_.emplace_back(std::move(posting));
     ++sends_left_;
     if (Posting* receive = TakeMatch(group_.ranks[peer].receives, send)) {
       Pair(send, *receive);
@@ -86,8 +97,11 @@ class ThreadExchange final : public Exchange {
   void AwaitSends() override { Await(sends_, sends_left_); }
 
   void GiveBack() override {
+    if (reading_.empty()) return;
+    std::shared_ptr<const Marker> read;
+    UnlessTheDeviceFailed([&] { read = queue_->Mark(); });
     const std::scoped_lock lock(group_.mutex);
-    EndReads();
+    EndReads(read);
   }
 
  private:
@@ -97,7 +111,16 @@ class ThreadExchange final : public Exchange {
     if (group_.failure) throw Error(*group_.failure);
   }
 
+  // For cleaning up. A failed device runs nothing more, and the queue's next Finish reports it.
+  static void UnlessTheDeviceFailed(FunctionRef<void()> step) {
+    try {
+      step();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+
   void PostReceive(Posting posting) {
+    if (channel_ == Channel::kData && posting.borrower == nullptr) posting.posted = queue_->Mark();
     const std::scoped_lock lock(group_.mutex);
     ThrowIfFailed();
     Posting& receive = receives_.emplace_back(std::move(posting));
@@ -139,8 +162,25 @@ class ThreadExchange final : public Exchange {
     if (--left == 0 || group_.failure) self_.changed.notify_all();
   }
 
-  void EndReads() {
-    for (Posting* send : std::exchange(reading_, {})) send->owner->Complete(*send, send->owner->sends_left_);
+  void EndRead(Posting& send, const std::shared_ptr<const Marker>& read) {
+    std::erase(reading_, &send);
+    send.read = read;
+    send.owner->Complete(send, send.owner->sends_left_);
+  }
+
+  void EndReads(const std::shared_ptr<const Marker>& read) {
+    while (!reading_.empty()) EndRead(*reading_.back(), read);
+  }
+
+  // Once no peer is at these postings. Returns whether there was anything to wait for.
+  bool FollowReads(std::list<Posting>& postings) const {
+    bool any = false;
+    for (Posting& posting : postings) {
+      if (!posting.read) continue;
+      queue_->Await(*std::exchange(posting.read, nullptr));
+      any = true;
+    }
+    return any;
   }
 
   // Serves any exchange of the same queue, so that one wait cannot hold up the peers of another.
@@ -159,18 +199,22 @@ class ThreadExchange final : public Exchange {
     reading_.push_back(&send);
     if (receive.borrower != nullptr) {
       *receive.borrower = send.view;
+      queue_->Await(*send.posted);
     } else {
       lock.unlock();
-      queue_->CopyView(receive.view, send.view);
-      queue_->Finish();
+      // The copy overlaps whatever this rank has queued since it posted the receive.
+      Queue& copier = queue_->SecondQueue();
+      copier.Await(*send.posted);
+      copier.Await(*receive.posted);
+      copier.CopyView(receive.view, send.view);
+      receive.read = copier.Mark();
       lock.lock();
-      reading_.pop_back();
-      send.owner->Complete(send, send.owner->sends_left_);
+      EndRead(send, receive.read);
     }
     Complete(receive, receives_left_);
   }
 
-  void Await(const std::list<Posting>& postings, const int& left) {
+  void Await(std::list<Posting>& postings, const int& left) {
     const Deadline deadline = OperationDeadline();
     std::unique_lock lock(group_.mutex);
     while (left > 0) {
@@ -185,6 +229,8 @@ class ThreadExchange final : public Exchange {
       ThrowIfFailed();
       self_.changed.wait_until(lock, deadline.value_or(Clock::time_point::max()));
     }
+    lock.unlock();
+    FollowReads(postings);
   }
 
   ThreadRanks& group_;

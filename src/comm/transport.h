@@ -46,10 +46,11 @@ class Exchange {
   // A receive for data that is only read. AwaitReceives may point `to` at the peer's own memory, until GiveBack.
   virtual void Borrow(int peer, TensorView& to) = 0;
 
+  // On a GPU these three order the queue's work, and the host may run ahead of it.
   virtual void AwaitReceives() = 0;
-  // The queue must have finished reading what was borrowed.
+  // The queue must have been given all the work that reads what was borrowed.
   virtual void GiveBack() = 0;
-  // Returns when the memory that was sent may change.
+  // After this, the queue's work may change the memory that was sent.
   virtual void AwaitSends() = 0;
 
   void AwaitAll() {

@@ -41,7 +41,6 @@ class MultiplyAndScatter {
         const ReduceProblem& sum = sums[(step - 1) % kSlots];
         scatters[step - 1]->AwaitReceives();
         launch.queue.Reduce(sum);
-        launch.queue.Finish();
         scatters[step - 1]->GiveBack();
         routes.push_back(&Route(launch, step - 1, ep, sum.output));
       }
