@@ -9,9 +9,11 @@ WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(B
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
-.PHONY: demo install wheel test bench asan tsan lint format check-full clean release full venv
+.PHONY: demo install wheel test bench asan tsan lint format check-full clean configure-release release full venv
 
-demo: release
+# Only what the demo needs: the CUDA module would take as long again.
+demo: configure-release
+	cmake --build build/release -j $(JOBS) --target video_attention
 	build/release/bin/video_attention
 
 install: release
@@ -51,9 +53,11 @@ check-full: test asan tsan lint
 clean:
 	rm -rf build
 
-release:
+configure-release:
 	@scripts/need-packages build
 	cmake --preset release --log-level=WARNING
+
+release: configure-release
 	cmake --build build/release -j $(JOBS)
 
 full: venv

@@ -13,7 +13,7 @@ void ExpectSparseAccurate(const SparseCase& config, Random& random, aclrtStream 
 using BlockSparseOnEveryPath = DeviceTest;
 
 TEST_F(BlockSparseOnEveryPath, MatchesTheReferenceOnRandomCases) {
-  for (uint64_t seed = 0; seed < 48 && !HasFailure(); ++seed) {
+  for (uint64_t seed = 0; seed < 12 * TestRounds() && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
     ExpectSparseAccurate(RandomSparseCase(random), random, stream);

@@ -8,11 +8,11 @@ namespace {
 
 TEST(SparseExtensionsOnEveryPath, MatchTheReferenceOnRandomCases) {
   WithExtensions([](aclrtStream stream) {
-    for (uint64_t seed = 0; seed < 100 && !HasFailure(); ++seed) {
+    for (uint64_t seed = 0; seed < 25 * TestRounds() && !HasFailure(); ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       Random random(seed);
       SparseCase config = RandomExtendedCase(random);
-      if (random.Chance(0.4)) config.page_size = random.OneOf({1, 7, 16, 16, 48, 128, 256});
+      if (random.Chance(0.4) && !OnCuda()) config.page_size = random.OneOf({1, 7, 16, 16, 48, 128, 256});
       config.page_layout = random.OneOf({"PA_BBND", "PA_BNBD", "3-D", "4-D"});
       SparseScene(config, random).ExpectAccurate(stream);
     }
@@ -48,6 +48,15 @@ TEST(SparseExtensionsOnEveryPath, HiddenKeysMayHoldNaN) {
 BlockSparseCall SmallPagedCall() {
   Random random(1);
   return SparseScene({.query_lengths = {3, 3}, .key_lengths = {40, 9}, .page_size = 16}, random).call;
+}
+
+TEST(SparseExtensions, CudaRefusesPagesAndFloat32ByName) {
+  if (!OnCuda()) GTEST_SKIP() << "the CPU backend has both";
+  WithExtensions([](aclrtStream stream) {
+    Random random(1);
+    EXPECT_REFUSED(SmallPagedCall().Run(stream), 361001, "no paged keys and values (blockTable)");
+    EXPECT_REFUSED(SparseScene({.type = ACL_FLOAT}, random).call.Run(stream), 361001, "does not multiply FLOAT");
+  });
 }
 
 TEST(SparseExtensions, APageOutsideThePoolFailsTheLaunchAndNothingIsWritten) {

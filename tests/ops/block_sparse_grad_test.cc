@@ -155,6 +155,14 @@ TEST(SparseGradOnEveryPath, WhatIsHiddenMayHoldNaN) {
   });
 }
 
+TEST(SparseGrad, CudaRefusesItByName) {
+  if (!OnCuda()) GTEST_SKIP() << "the CPU backend has a backward pass";
+  const Device device;
+  Random random(1);
+  SparseGradCall call(SparseScene({.size = 128}, random), random);
+  EXPECT_REFUSED(call.Run(device.stream), ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "no backward pass for attention");
+}
+
 TEST(SparseGrad, TheThreadCountChangesNoBit) {
   std::set<std::string> reports;
   const auto record = testing::Truly([&](const std::string& report) {

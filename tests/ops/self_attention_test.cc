@@ -141,8 +141,7 @@ using SelfAttentionOnEveryPath = DeviceTest;
 
 TEST_F(SelfAttentionOnEveryPath, MatchesTheReferenceOnRandomCases) {
   constexpr auto kForms = static_cast<uint64_t>(MaskForm::kCount);
-  const char* more = std::getenv("FOOTHILL_TEST_ROUNDS");
-  for (uint64_t seed = 0; seed < kForms * (more != nullptr ? std::stoul(more) : 4) && !HasFailure(); ++seed) {
+  for (uint64_t seed = 0; seed < kForms * TestRounds() && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed);
     ExpectSelfAttention(RandomSelfAttention(static_cast<MaskForm>(seed % kForms), seed / kForms % 2 == 1, random),

@@ -23,6 +23,16 @@ testing::AssertionResult Refused(int status, int code, const std::string& text) 
                                      << text << '"';
 }
 
+bool OnCuda() {
+  const char* backend = std::getenv("FOOTHILL_BACKEND");
+  return backend != nullptr && std::string(backend) == "cuda";
+}
+
+uint64_t TestRounds() {
+  const char* rounds = std::getenv("FOOTHILL_TEST_ROUNDS");
+  return rounds != nullptr ? std::stoul(rounds) : 4;
+}
+
 Device::Device() {
   TakeErrors();
   EXPECT_OK(aclrtSetDevice(0));

@@ -23,6 +23,12 @@ testing::AssertionResult Refused(int status, int code, const std::string& text);
 #define ASSERT_OK(call) ASSERT_TRUE(::foothill::test::Succeeded(call))
 #define EXPECT_REFUSED(call, code, text) EXPECT_TRUE(::foothill::test::Refused(call, code, text))
 
+// Whether FOOTHILL_BACKEND chooses a GPU, real or emulated.
+bool OnCuda();
+
+// How many times over the random tests run their cases: FOOTHILL_TEST_ROUNDS, or 4.
+uint64_t TestRounds();
+
 // Device 0 set for this thread, with a stream.
 class Device {
  public:

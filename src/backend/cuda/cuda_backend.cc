@@ -1,0 +1,149 @@
+#include <cstring>
+
+#include "backend/cuda/kernels/elementwise.h"
+#include "backend/cuda/markers.h"
+#include "backend/cuda/operations.h"
+#include "backend/cuda_module.h"
+#include "core/strided_copy.h"
+
+namespace foothill::cuda {
+namespace {
+
+// Virtual devices are dealt over the GPUs.
+int GpuOf(int device) { return device % GpuCount(); }
+
+class CudaQueue final : public Queue {
+ public:
+  explicit CudaQueue(const QueueOptions& options) : stream_{GpuOf(options.device), nullptr} {
+    if (options.cuda_stream) {
+      stream_.handle = static_cast<cudaStream_t>(*options.cuda_stream);
+      Check(cudaGetDevice(&callers_gpu_.emplace()), "name the current GPU");
+    } else {
+      UseGpu(stream_.gpu);
+      Check(cudaStreamCreateWithFlags(&stream_.handle, cudaStreamNonBlocking), "create a stream");
+    }
+  }
+
+  ~CudaQueue() override {
+    if (callers_gpu_) {
+      cudaSetDevice(*callers_gpu_);
+    } else {
+      cudaStreamDestroy(stream_.handle);
+    }
+  }
+
+  void Copy(void* to, const void* from, size_t bytes) override {
+    if (ExtentsOverlap(TensorView::Bytes(to, bytes), TensorView::Bytes(from, bytes))) {
+      const StreamBuffer buffer = AllocateOn(Current(), bytes);
+      CopyApart(buffer.get(), from, bytes);
+      CopyApart(to, buffer.get(), bytes);
+    } else {
+      CopyApart(to, from, bytes);
+    }
+  }
+
+  void Fill(void* to, uint8_t value, size_t bytes) override {
+    const GpuStream& stream = Current();
+    cudaPointerAttributes attributes{};
+    Check(cudaPointerGetAttributes(&attributes, to), "look up an address");
+    if (attributes.type == cudaMemoryTypeUnregistered || attributes.type == cudaMemoryTypeHost) {
+      Finish();
+      std::memset(to, value, bytes);
+    } else {
+      Check(cudaMemsetAsync(to, value, bytes, stream.handle), "fill memory");
+    }
+  }
+
+  void CopyView(const TensorView& to, const TensorView& from) override { RunCopy(to, from, Current()); }
+
+  void Convert(void* to, DType to_type, const void* from, DType from_type, int64_t count) override {
+    if (count == 0) return;
+    const Conversion conversion{static_cast<std::byte*>(to), to_type, static_cast<const std::byte*>(from), from_type,
+                                count};
+    Check(LaunchConversion(conversion, Current().handle), "launch a cast");
+  }
+
+  void Attention(const AttentionProblem& problem, std::byte* workspace) override {
+    RunAttention(problem, workspace, Current());
+  }
+
+  void Matmul(const MatmulProblem& problem, std::byte* workspace) override { RunMatmul(problem, workspace, Current()); }
+  void Reduce(const ReduceProblem& problem) override { RunReduce(problem, Current()); }
+
+  std::shared_ptr<const Marker> Mark() override { return std::make_shared<CudaMarker>(stream_, cudaEventDefault); }
+
+  void Await(const Marker& marker) override {
+    Check(cudaStreamWaitEvent(Current().handle, static_cast<const CudaMarker&>(marker).event(), 0),
+          "wait for an event");
+  }
+
+  Queue& SecondQueue() override {
+    if (!second_) second_ = std::make_unique<CudaQueue>(QueueOptions{.device = stream_.gpu, .stop = {}});
+    return *second_;
+  }
+
+  void WhenDone(Completions::Callback then) override { completions_.Add(stream_, std::move(then)); }
+
+  void Finish() override {
+    if (second_) second_->Finish();
+    Check(cudaStreamSynchronize(Current().handle), "finish the work");
+  }
+
+ private:
+  const GpuStream& Current() const {
+    UseGpu(stream_.gpu);
+    return stream_;
+  }
+
+  void CopyApart(void* to, const void* from, size_t bytes) const {
+    Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, Current().handle), "copy memory");
+  }
+
+  GpuStream stream_;
+  std::optional<int> callers_gpu_;  // only on a caller's stream, whose thread gets its current GPU back
+  std::unique_ptr<CudaQueue> second_;
+  Completions completions_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend() { GpuCount(); }
+
+  void* Allocate(MemoryKind kind, int device, size_t bytes) override {
+    UseGpu(GpuOf(device));
+    void* memory = nullptr;
+    Check(
+        kind == MemoryKind::kDevice ? cudaMalloc(&memory, bytes) : cudaHostAlloc(&memory, bytes, cudaHostAllocPortable),
+        fmt::format("allocate {} bytes", bytes));
+    return memory;
+  }
+
+  void Free(MemoryKind kind, int device, void* memory) noexcept override {
+    cudaSetDevice(GpuOf(device));
+    kind == MemoryKind::kDevice ? cudaFree(memory) : cudaFreeHost(memory);
+  }
+
+  MemoryUse Memory(int device) override {
+    UseGpu(GpuOf(device));
+    MemoryUse use{};
+    Check(cudaMemGetInfo(&use.free_bytes, &use.total_bytes), "measure its memory");
+    return use;
+  }
+
+  std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) override {
+    return std::make_unique<CudaQueue>(options);
+  }
+
+  const char* KernelName(DType type) override {
+    if (IsHalf(type) || type == DType::kInt8) return "cuda_mma";
+    Fail(Fault::kUnsupported, "the CUDA backend does not multiply {} tensors; the CPU backend does", NameOf(type));
+  }
+
+  size_t AttentionWorkspace(const AttentionProblem& problem) override { return cuda::AttentionWorkspace(problem); }
+  size_t MatmulWorkspace(const MatmulProblem& problem) override { return cuda::MatmulWorkspace(problem); }
+};
+
+}  // namespace
+}  // namespace foothill::cuda
+
+foothill::Backend* FoothillCudaBackend() { return new foothill::cuda::CudaBackend; }

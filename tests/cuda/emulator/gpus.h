@@ -1,0 +1,29 @@
+// Two emulated GPUs. The first can be made a peer of the second and not the reverse, so that tests meet both cases.
+//
+// A stream runs nothing until the host waits for it or for something that depends on it, which is as late as CUDA
+// allows. Under AddressSanitizer, device memory is poisoned for all but the work that may touch it.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <mutex>
+
+namespace emulator {
+
+inline constexpr int kGpus = 2;
+
+// Every call holds this, and so does the work that it runs. The functions below expect it held.
+std::mutex& GpuMutex();
+
+int CurrentGpu();
+
+// Who is about to touch memory: the kernels of the GPU with this number, or one of these.
+inline constexpr int kHost = -1;
+inline constexpr int kCopyEngine = -2;
+void OpenMemoryTo(int user);
+
+void AddToStream(cudaStream_t stream, int user, std::function<void()> work);
+void RunStream(cudaStream_t stream);
+void RunAllStreams();
+
+}  // namespace emulator
