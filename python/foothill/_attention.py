@@ -34,7 +34,7 @@ class _Options(TypedDict, total=False):
 def band_of(causal: bool, window: Window | None) -> tuple[int, int]:
     if window is None:
         return NO_WINDOW, 0 if causal else NO_WINDOW
-    if len(window) != 2 or any(side is not None and side < 0 for side in window):
+    if not hasattr(window, "__len__") or len(window) != 2 or any(side is not None and side < 0 for side in window):
         raise ValueError(f"window is {window}, expected (before, after), each at least 0 or None for no limit")
     before, after = (NO_WINDOW if side is None else min(operator.index(side), NO_WINDOW) for side in window)
     return before, 0 if causal else after
@@ -145,6 +145,8 @@ def block_sparse_attention(
         if min(before, after) < NO_WINDOW:
             shift = _keys_before_queries(queries or [q_shape[token_axis]], keys or [k_shape[token_axis]])
             before, after = before - shift, after + shift
+    if not hasattr(block_shape, "__len__") or len(block_shape) != 2:
+        raise ValueError(f"block_shape is {block_shape}, expected (queries, keys)")
     if block_mask is not None:
         block_mask = _arrays.beside(q, block_mask)
 

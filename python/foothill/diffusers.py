@@ -100,6 +100,8 @@ class _SparseProcessor:
         attention_mask: Tensor | None = None,
         rotary_emb: tuple[Tensor, Tensor] | None = None,
     ) -> Any:
+        if not self.schedule.video:
+            raise RuntimeError("foothill.diffusers follows the steps by a hook: call the model, and not its forward()")
         schedule, tiling = self.schedule, self.schedule.tiling
         if encoder_hidden_states is not None or attention_mask is not None or rotary_emb is None:
             raise NotImplementedError("foothill.diffusers takes Wan's self-attention only: rotary, and with no mask")

@@ -1,5 +1,6 @@
 """Importing this makes `attn_implementation="foothill"` work in Hugging Face transformers."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +34,15 @@ def set_mask_builder(
         vars(part)["_foothill_sparsity"] = (builder, block_shape)
 
 
+def _refuse_own_attention(config: Any) -> None:
+    """Some models accept any attn_implementation, then run attention of their own, which would misread our masks."""
+    modeling = sys.modules.get(type(config).__module__.replace(".configuration_", ".modeling_"))
+    if hasattr(modeling, "PreTrainedModel") and not hasattr(modeling, "ALL_ATTENTION_FUNCTIONS"):
+        raise NotImplementedError(
+            f'{config.model_type} has attention of its own, and no attn_implementation="foothill"'
+        )
+
+
 def _model_mask(
     *,
     q_length: int,
@@ -44,6 +54,8 @@ def _model_mask(
     **others: Any,
 ) -> Any:
     """Padding alone as [batch, keys], which spares a square mask. Anything else as SDPA would get it."""
+    if not torch.compiler.is_compiling():
+        _refuse_own_attention(others.get("config"))
     causal = mask_function is masking_utils.causal_mask_function and others.get("allow_is_causal_skip", True)
     full = mask_function is masking_utils.bidirectional_mask_function and others.get("allow_is_bidirectional_skip")
     if (causal or full) and attention_mask is not None and kv_offset == 0 and not torch.compiler.is_compiling():
@@ -94,6 +106,7 @@ def _model_attention(
         )
     if torch.is_autocast_enabled(query.device.type):
         query, key, value = (x.to(torch.get_autocast_dtype(query.device.type)) for x in (query, key, value))
+    (batch, heads, queries, _), size = query.shape, value.shape[3]
     causal = bool(getattr(module, "is_causal", True) if is_causal is None else is_causal)
     builder, block_shape = getattr(module, "_foothill_sparsity", (None, (128, 128)))
 
@@ -101,10 +114,11 @@ def _model_attention(
         blocks = builder(q, k) if builder is not None and q.shape[2] > block_shape[0] else None
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
         options |= {"block_shape": block_shape, "layout": "BSND", "scale": scaling}
+        if size < q.shape[3]:  # the operator has one head size
+            v = torch.nn.functional.pad(v, (0, q.shape[3] - size))
         out: Tensor = block_sparse_attention(q, k, v, blocks, **options)
-        return out
+        return out if size == q.shape[3] else out[..., :size].contiguous()
 
-    batch, heads, queries, size = query.shape
     if attention_mask is None:
         if causal and 1 < queries < key.shape[2]:  # the prefill of a static cache
             key, value = key[:, :, :queries], value[:, :, :queries]

@@ -161,6 +161,8 @@ X = torch.zeros(1, 2, 256, 64, dtype=torch.float16)
         ({"q_lengths": [257]}, ValueError, "expected 0 to 256"),
         ({"q_lengths": [1.5]}, TypeError, "float"),
         ({"q": X[:, :, :9], "q_lengths": [5]}, ValueError, "give both"),
+        ({"block_shape": 128}, ValueError, "block_shape is 128"),
+        ({"window": 64}, ValueError, "window is 64"),
         ({"window": (-1, 0)}, ValueError, r"window is \(-1, 0\)"),
         ({"hide": np.zeros((8, 8), bool)}, ValueError, r"attenMask is \[8,8\]"),
         ({"block_table": np.zeros((1, 1), np.int32)}, ValueError, "actualSeqLengthsKv is null"),

@@ -19,6 +19,9 @@ DECODER = SMALL | {"intermediate_size": 32, "num_key_value_heads": 2, "pad_token
 CONFIGS = {
     "llama": lambda: transformers.LlamaConfig(**DECODER),
     "sliding": lambda: transformers.MistralConfig(**DECODER, sliding_window=8),
+    "narrow values": lambda: transformers.DeepseekV3Config(
+        **DECODER | {"num_key_value_heads": 4}, q_lora_rank=8, kv_lora_rank=8, qk_nope_head_dim=8, v_head_dim=8
+    ),
     "gpt2": lambda: transformers.GPT2Config(**SMALL, pad_token_id=0, bos_token_id=1, eos_token_id=None),
 }
 
@@ -104,6 +107,9 @@ def test_what_would_be_ignored_is_refused():
         ours(tokens, attention_mask=torch.randn(3, 1, 40, 40))
     with pytest.raises(NotImplementedError, match="dropout"):
         ours.train()(tokens)
+    bloom = transformers.BloomConfig(vocab_size=50, hidden_size=8, n_layer=1, n_head=2)
+    with pytest.raises(NotImplementedError, match="bloom has attention of its own"):
+        transformers.AutoModel.from_config(bloom, attn_implementation="foothill")(tokens)
 
 
 @pytest.mark.slow
