@@ -18,6 +18,9 @@ struct RunningStream {
   std::shared_ptr<Stream> stream;
 };
 
+// Enough to keep a GPU busy. What it has been given cannot be cancelled, and delays every free of its memory.
+constexpr Stream::Ticket kMostInFlight = 16;
+
 std::atomic<bool> exiting = false;
 
 // No task may run while the process destroys its static objects.
@@ -154,6 +157,7 @@ void Stream::Serve() {
     PollBriefly(lock, called);
     work_arrived_.wait(lock, called);
     if (waiting_.empty()) break;
+    work_done_.wait(lock, [this] { return issued_ - done_ < kMostInFlight; });
     const Task& task = waiting_.front().task;
     running_.splice(running_.end(), waiting_, waiting_.begin());
     lock.unlock();
