@@ -46,7 +46,7 @@ function(foothill_cpu_kernels name objects_var)
     add_library(${name}_${target} OBJECT ${sources})
     target_compile_definitions(${name}_${target} PRIVATE FOOTHILL_TARGET=${target} FOOTHILL_CELL_DEPTH=${depth})
     # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.
-    target_compile_options(${name}_${target} PRIVATE ${FOOTHILL_${target}_FLAGS} -fno-math-errno
+    target_compile_options(${name}_${target} PRIVATE ${FOOTHILL_${target}_FLAGS} -fno-math-errno -falign-loops=32
       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
     target_include_directories(${name}_${target} SYSTEM PRIVATE
       $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)

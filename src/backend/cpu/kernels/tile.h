@@ -17,7 +17,7 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
 
 template <int kRows, int kVectors, class Sink>
-HWY_NOINLINE void MultiplyTile(const Product& product, int64_t first_row, int64_t first_column, Sink sink) {
+HWY_INLINE void MultiplyTile(const Product& product, int64_t first_row, int64_t first_column, const Sink& sink) {
   const int64_t row_step = product.left_row_step;
   const int64_t depth_step = product.left_depth_step;
   const int64_t pitch = product.right_pitch;
@@ -55,12 +55,23 @@ HWY_NOINLINE void MultiplyTile(const Product& product, int64_t first_row, int64_
   }
 }
 
+// Tiles one below another. With the arguments in registers, little stands between one tile's loop and the next.
+template <int kRows, int kVectors, bool kAdjacentRows, class Sink, class Between>
+HWY_NOINLINE void MultiplyTiles(Product product, int64_t row, int64_t end, int64_t column, Sink sink,
+                                Between& between) {
+  if constexpr (kAdjacentRows) product.left_row_step = 1;
+  for (; row < end; row += kRows) {
+    between();
+    MultiplyTile<kRows, kVectors>(product, row, column, sink);
+  }
+}
+
 // All rows of `vectors` vectors of columns, for any `vectors` up to kVectors.
-template <int kVectors, class Sink, class Between>
+template <int kVectors, bool kAdjacentRows, class Sink, class Between>
 void MultiplyStrip(const Product& product, int64_t first_column, int64_t vectors, const Sink& sink, Between& between) {
   if constexpr (kVectors > 1) {
     if (vectors < kVectors) {
-      MultiplyStrip<kVectors - 1>(product, first_column, vectors, sink, between);
+      MultiplyStrip<kVectors - 1, kAdjacentRows>(product, first_column, vectors, sink, between);
       return;
     }
   }
@@ -69,10 +80,11 @@ void MultiplyStrip(const Product& product, int64_t first_column, int64_t vectors
   constexpr int kRows = kVectors == 1 ? 8 : kTileRows;
   int64_t row = 0;
   const auto take = [&]<int kTaken>(int64_t spare) FOOTHILL_INLINE_LAMBDA {
-    for (; product.rows - row >= kTaken && product.rows - row - kTaken != spare; row += kTaken) {
-      between();
-      MultiplyTile<kTaken, kVectors>(product, row, first_column, sink);
-    }
+    int64_t end = product.rows - (product.rows - row) % kTaken;
+    if (product.rows - end == spare) end -= kTaken;
+    if (end <= row) return;
+    MultiplyTiles<kTaken, kVectors, kAdjacentRows>(product, row, end, first_column, sink, between);
+    row = end;
   };
   take.template operator()<kRows>(kRows == 6 ? 2 : -1);
   take.template operator()<4>(-1);
@@ -83,12 +95,18 @@ void MultiplyStrip(const Product& product, int64_t first_column, int64_t vectors
 // Hands each vector of the result to sink(row, first column, floats), which should be small and hold its captures by
 // value. between() runs before each tile: the place to prefetch. The depth is at least 1.
 template <class Sink, class Between>
-void Multiply(const Product& product, const Sink& sink, Between&& between) {
+HWY_INLINE void Multiply(const Product& product, const Sink& sink, Between&& between) {
+  // Callers pass a constant 1 for one step or the other, so the compiler keeps only one form for each.
+  const bool adjacent_rows = product.left_depth_step != 1 && product.left_row_step == 1;
   for (int64_t done = 0; done < product.vectors;) {
     // Five vectors go faster as three and two than as four and one.
     const int64_t remaining = product.vectors - done;
     const int64_t vectors = remaining == 5 && kTileVectors == 4 ? 3 : std::min<int64_t>(remaining, kTileVectors);
-    MultiplyStrip<kTileVectors>(product, done * kLanes, vectors, sink, between);
+    if (adjacent_rows) {
+      MultiplyStrip<kTileVectors, true>(product, done * kLanes, vectors, sink, between);
+    } else {
+      MultiplyStrip<kTileVectors, false>(product, done * kLanes, vectors, sink, between);
+    }
     done += vectors;
   }
 }

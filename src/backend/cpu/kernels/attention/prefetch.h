@@ -25,7 +25,10 @@ class RowPrefetcher {
     const int64_t end = std::min(done_ + count, count_);
     for (int64_t index = done_; index < end; ++index) {
       const auto [start, bytes] = rows_[index];
-      for (int64_t byte = 0; byte < bytes; byte += kCacheLine) __builtin_prefetch(start + byte, 0, 2);
+      for (int64_t byte = 0; byte < bytes; byte += 2 * kCacheLine) {
+        __builtin_prefetch(start + byte, 0, 2);
+        __builtin_prefetch(start + std::min(byte + kCacheLine, bytes - 1), 0, 2);
+      }
     }
     done_ = end;
   }

@@ -52,7 +52,8 @@ HWY_NOINLINE void ScoresToWeights(TaskRows& rows, const Scores& scores, int64_t 
   FOOTHILL_UNROLL
   for (int vector = 0; vector < kVectors; ++vector) {
     const int64_t at = lane + vector * kLanes;
-    const Floats maximum = AcrossKeys(origins[vector], scores.period, [](Floats left, Floats right) { return hn::Max(left, right); });
+    const Floats maximum =
+        AcrossKeys(origins[vector], scores.period, [](Floats left, Floats right) { return hn::Max(left, right); });
     // Until a row meets a key its maximum is -infinity, and subtracting that would give NaN.
     origins[vector] = hn::IfThenZeroElse(maximum == Splat(-kInfinity), maximum);
     Store(Exp2<true>(Load(&rows.maximum[at]) - origins[vector]), &rows.rescale[at]);
@@ -72,13 +73,17 @@ HWY_NOINLINE void ScoresToWeights(TaskRows& rows, const Scores& scores, int64_t 
       FOOTHILL_UNROLL
       for (int part = 0; part < kCellDepth; ++part) {
         weights[part] = Exp2OfDegree<kDegree>(Load(column + (line * kCellDepth + part) * pitch) - origins[vector]);
-        sums[vector] = sums[vector] + weights[part];
+        if constexpr (kCellDepth != 2) sums[vector] = sums[vector] + weights[part];
         if constexpr (kQuantized) {
           weights[part] = hn::Min(weights[part] * steps_per_unit[vector], Splat(127));
           if constexpr (kCellDepth < 4) weights[part] = hn::Round(weights[part]);  // byte cells round as they are made
         }
       }
-      Store(MakeCells(weights), column + line * pitch);
+      const Floats cells = MakeCells(weights);
+      // One instruction sums a pair of bfloat16 weights, and the output is then normalised by what was really used.
+      if constexpr (kCellDepth == 2)
+        sums[vector] = AddDot(sums[vector], cells, FromBits(hn::Set(WordTag(), 0x3F803F80)));
+      Store(cells, column + line * pitch);
     }
   }
 

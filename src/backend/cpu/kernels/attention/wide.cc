@@ -114,11 +114,10 @@ class WideTask {
     const bool plain = !step.banded && !step.masked;
     const bool finite = plain || AllFinite(rows_.Values(step.partial));
     const int64_t total = rows_.group.rows();
-    // Trimmed panels have fewer tiles than this, and the second product's tiles then make up for them.
-    const int64_t tiles = CeilDiv(total, kTileVectors * kLanes) * CeilDiv(step.size(), kTileRows);
-    const auto prefetch = [this, count = CeilDiv(ahead_.waiting(), plain ? tiles * 3 / 2 : tiles)] {
-      ahead_.Advance(count);
-    };
+    const int64_t tiles = CeilDiv(total, kTileVectors * kLanes) * CeilDiv(step.size(), kTileRows) +
+                          CeilDiv(problem_.value_size, kTileVectors * kLanes) * CeilDiv(total, kTileRows);
+    // Bursts stall the core, so the rows are spread over all tiles. Trimming may take away half of those.
+    const auto prefetch = [this, count = CeilDiv(ahead_.waiting() * (plain ? 1 : 2), tiles)] { ahead_.Advance(count); };
 
     for (int64_t first = 0; first < total; first += kPanelRows) {
       const int64_t count = std::min(kPanelRows, total - first);
