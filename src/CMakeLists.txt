@@ -7,11 +7,12 @@ foothill_cpu_kernels(foothill_kernels kernel_objects
   ALL
     ${kernels}/attention/wide.cc
   REAL
+    ${kernels}/attention/thin.cc
     ${kernels}/attention_grad/patch.cc
     ${kernels}/matmul/block.cc
   FLOAT
     ${kernels}/attention/classify_mask.cc
-    ${kernels}/attention/thin.cc
+    ${kernels}/attention/merge_parts.cc
     ${kernels}/convert.cc
     ${kernels}/copy.cc
     ${kernels}/reduce.cc

@@ -161,6 +161,23 @@ TEST_F(SelfAttentionOnEveryPath, LargeAndUnequalHeads) {
   }
 }
 
+// So few tasks that their keys are split, and several key heads share a task.
+TEST_F(SelfAttentionOnEveryPath, DecodingOverLongSequences) {
+  Random random(4);
+  for (const int group : {1, 3, 20}) {
+    for (const int mask_type : {0, 1}) {
+      SelfAttentionCase config = PlainSelfAttention(mask_type, {1, 2}, {1601, 1030});
+      config.type = group == 3 && mask_type == 0 ? ACL_FLOAT16 : ACL_BF16;
+      config.key_size = config.value_size = group == 3 ? 32 : 8;
+      config.param.kvHeadNum = group == 20 ? 1 : 5;
+      config.param.headNum = config.param.kvHeadNum * group;
+      config.mask_shape = {2, 2, 1601};
+      config.pattern = group == 1 ? MaskPattern::kCausal : MaskPattern::kNoise;
+      ExpectSelfAttention(config, random, stream);
+    }
+  }
+}
+
 TEST_F(SelfAttentionOnEveryPath, PaddedHeadMajorLayout) {
   Random random(2);
   for (const int mask_type : {0, 1, 3}) {
@@ -197,6 +214,19 @@ TEST_F(SelfAttentionOnEveryPath, HiddenKeysMayHoldNaN) {
   query.Fill([] { return 1; });
   keys.Fill([index = 0]() mutable { return index++ < 30 * 64 ? 1 : NAN; });
   mask.Fill([index = -1]() mutable { return ++index, index % 40 > index / 40; });
+  // Two queries, for the thin kernel. Each sees the keys below 19 that leave its own remainder by 2.
+  const DeviceTensor pair(ACL_BF16, {2, 2, 64});
+  const DeviceTensor values(ACL_BF16, {40, 1, 64});
+  const DeviceTensor alternate(ACL_BF16, {2, 40});
+  pair.Fill([] { return 1; });
+  values.Fill([index = -1]() mutable { return ++index < 19 * 64 ? index / 64 % 2 : NAN; });
+  alternate.Fill([index = -1]() mutable { return ++index, index % 40 >= 19 || index % 2 != index / 40; });
+  AtbCall thin(PlainSelfAttention(1, {}, {}).param, stream);
+  ASSERT_OK(thin.Run({pair, keys, values, alternate, {{2, 1}, {2, 40}}}));
+  std::vector<double> expected(2 * 128, 1);
+  std::fill_n(expected.begin(), 128, 0);
+  EXPECT_EQ(thin.output->Read(), expected);
+
   for (const int mask_type : {1, 3}) {
     AtbCall call(PlainSelfAttention(mask_type, {}, {}).param, stream);
     ASSERT_OK(call.Run({query, keys, keys, mask_type == 1 ? mask : DeviceTensor(ACL_BF16, {128, 128}), {{1}, {40}}}));

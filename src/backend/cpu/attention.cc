@@ -12,7 +12,8 @@ namespace foothill::cpu {
 namespace {
 
 constexpr std::array kWideKernels = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, WideAttention)};
-constexpr std::array kThinKernels = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, kThinAttention)};
+constexpr std::array kThinKernels = {FOOTHILL_REAL_TARGETS(FOOTHILL_KERNEL_ADDRESS, kThinAttention)};
+constexpr std::array kPartMergers = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, MergeParts)};
 constexpr std::array kMaskClassifiers = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, ClassifyMask)};
 
 void WritePadding(const AttentionProblem& problem, int64_t index, int64_t head) {
@@ -34,17 +35,22 @@ void WritePadding(const AttentionProblem& problem, int64_t index, int64_t head) 
 
 void RunChecked(const AttentionProblem& problem, const Workers& workers) {
   const MaskTiles tiles = SummarizeMask(problem, workers);
+  const Target target = TargetFor(problem.input_type);
+  AttentionKernel* const wide = kWideKernels[target.index];
+  const ThinAttention& thin = *kThinKernels[problem.input_type == DType::kInt8 ? VectorTarget().index : target.index];
   std::vector<AttentionTask> tasks = CutIntoTasks(problem);
+  JoinNeighbouringHeads(problem, thin.most_rows, tasks);
+  const KeySplits splits(problem, tasks);
   OrderTasks(problem, tiles, workers.threads(), tasks);
-  AttentionKernel* const wide = kWideKernels[TargetFor(problem.input_type).index];
-  const ThinAttention& thin = *kThinKernels[VectorTarget().index];
   workers.ParallelForLookingAhead(std::ssize(tasks), [&](int64_t index, Workers::NextItem next_index) {
-    const QueryGroup& group = tasks[index].group;
-    (group.rows() <= thin.most_rows ? thin.run : wide)(problem, tiles, group, [&]() -> const QueryGroup* {
+    const AttentionTask& task = tasks[index];
+    (task.group.rows() <= thin.most_rows ? thin.run : wide)(problem, tiles, task, [&]() -> const AttentionTask* {
       const auto next = next_index();
-      return next ? &tasks[*next].group : nullptr;
+      return next ? &tasks[*next] : nullptr;
     });
   });
+  workers.ParallelFor(std::ssize(splits.groups()),
+                      [&](int64_t index) { kPartMergers[VectorTarget().index](problem, splits.groups()[index]); });
 
   if (std::ranges::any_of(problem.sequences, [](const Sequence& sequence) { return sequence.padding > 0; })) {
     workers.ParallelFor(std::ssize(problem.sequences) * problem.heads,

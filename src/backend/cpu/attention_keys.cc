@@ -46,12 +46,12 @@ MaskTiles::Tile MaskTiles::Merge(const QueryGroup& group, int64_t key) const {
   return merged;
 }
 
-KeyWalk::KeyWalk(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group)
+KeyWalk::KeyWalk(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group, KeyRange keys)
     : problem_(problem), tiles_(tiles), group_(group) {
   const Sequence& sequence = problem.sequences[group.sequence];
   const KeyRange top = BandOf(problem.band, sequence, group.first_query);
   const KeyRange bottom = BandOf(problem.band, sequence, group.first_query + group.queries - 1);
-  seen_by_any_ = {top.begin / kKeyAlignment * kKeyAlignment, bottom.end};
+  seen_by_any_ = {std::max(top.begin / kKeyAlignment * kKeyAlignment, keys.begin), std::min(bottom.end, keys.end)};
   seen_by_all_ = {bottom.begin, top.end};
   if (const BlockMask& mask = problem.blocks; mask.present) {
     blocks_ = mask.kept.data + mask.kept.Offset(group.sequence, group.first_head, group.first_query / mask.queries);

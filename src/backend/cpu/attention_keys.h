@@ -22,6 +22,8 @@ struct KeyRange {
   bool empty() const { return end <= begin; }
 };
 
+inline constexpr KeyRange kAllKeys = {0, kLongestSequence};
+
 // Consecutive queries of consecutive heads that share a key head and a row of the block mask.
 // Row r is query first_query + r / heads of head first_head + r % heads.
 struct QueryGroup {
@@ -97,7 +99,8 @@ inline KeyRange BandOf(const Band& band, const Sequence& sequence, int64_t query
 
 class KeyWalk {
  public:
-  KeyWalk(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group);
+  // `keys` starts on a multiple of kKeyAlignment.
+  KeyWalk(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group, KeyRange keys = kAllKeys);
 
   // The first step at or after key `from` that some query may see; an empty one if there is none.
   KeyStep Next(int64_t from) const;

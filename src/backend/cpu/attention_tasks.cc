@@ -9,7 +9,6 @@ namespace {
 
 // A task packs each step's keys once, so tall tasks waste less; but there must be enough of them for a large machine.
 int64_t TaskRows(const AttentionProblem& problem) {
-  constexpr int64_t kEnoughTasks = 64;
   int64_t rows = 0;
   for (const Sequence& sequence : problem.sequences) rows += sequence.queries * problem.heads;
   int64_t task_rows = kMostTaskRows;
@@ -60,10 +59,10 @@ void OrderTasks(const AttentionProblem& problem, const MaskTiles& tiles, int thr
 
   int64_t total = 0;
   for (AttentionTask& task : tasks) {
-    const KeyWalk walk(problem, tiles, task.group);
+    const KeyWalk walk(problem, tiles, task.group, task.keys);
     int64_t keys = 0;
     for (KeyStep step = walk.Next(0); !step.empty(); step = walk.Next(step.end)) keys += step.size();
-    task.cost = (keys + 1) * task.group.rows();
+    task.cost = (keys + 1) * task.group.rows() * task.groups;
     total += task.cost;
   }
   // A task below this delays the end by at most a 32nd of the run, and keeps its place.

@@ -9,10 +9,28 @@
 namespace foothill::cpu {
 
 inline constexpr int64_t kMostTaskRows = 256;
+inline constexpr int kMostTaskGroups = 4;
+inline constexpr int64_t kEnoughTasks = 64;  // to fill a large machine
+
+// A row's partial result is its weighted values, its largest score, and the sum of its weights.
+inline int64_t PartialPitch(const AttentionProblem& problem) { return problem.value_size + 2; }
 
 struct AttentionTask {
   QueryGroup group;
   int64_t cost = 0;  // about the number of scores
+  int groups = 1;    // a thin task may take the same queries of the following key heads too
+  KeyRange keys = kAllKeys;
+  float* partial = nullptr;  // where a task that has only some of the keys leaves its results
+
+  QueryGroup Group(int index) const {
+    QueryGroup later = group;
+    later.first_head += index * group.heads;
+    return later;
+  }
+
+  float* PartialOf(const AttentionProblem& problem, int index) const {
+    return partial == nullptr ? nullptr : partial + index * group.rows() * PartialPitch(problem);
+  }
 };
 
 // The cut depends on shapes alone. Tasks that read the same keys stay together, for the caches' sake.

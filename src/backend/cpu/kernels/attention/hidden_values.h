@@ -25,14 +25,16 @@ inline bool AllFinite(const SourceRows& source) {
 // sums[row] = sums[row] * rescale + the values, weighted by the cells that the softmax left in `weights`.
 inline void AddValuesKeyByKey(TaskRows& rows, const Scores& weights, float* sums, int64_t pitch) {
   const SourceRows values = rows.Values(weights.keys);
+  const int64_t per_line = weights.keys_per_line();
   WithFloatElement(values.type, [&]<class T>(T) {
     for (int64_t row = 0; row < weights.rows; ++row, sums += pitch) {
       for (int64_t first = 0; first < values.length; first += kLanes) {
         Floats sum = Load(sums + first) * Splat(rows.rescale[weights.first_row + row]);
         for (int64_t key = 0; key < weights.keys.size(); ++key) {
-          float weight = weights.At(row, key / kCellDepth);
+          const int64_t line = key / per_line;
+          float weight = weights.At(row, line / kCellDepth * per_line + key % per_line);
           if constexpr (kCellDepth == 2) {
-            weight = op::detail::FromBfloatBits(std::bit_cast<std::array<uint16_t, 2>>(weight)[key % 2]);
+            weight = op::detail::FromBfloatBits(std::bit_cast<std::array<uint16_t, 2>>(weight)[line % 2]);
           }
           if (weight == 0) continue;
           const T* from = reinterpret_cast<const T*>(values.starts[key]) + first * values.stride;

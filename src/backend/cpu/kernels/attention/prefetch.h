@@ -13,9 +13,11 @@ class RowPrefetcher {
   int64_t waiting() const { return count_ - done_; }
   void Clear() { count_ = done_ = 0; }
 
-  // Between two calls of Clear there is room for two steps' keys and values, and for one group's queries and output.
-  void AddKeys(const QueryGroup& group, KeyRange keys) { AddStep(problem_.key, problem_.key_size, group, keys); }
-  void AddValues(const QueryGroup& group, KeyRange keys) { AddStep(problem_.value, problem_.value_size, group, keys); }
+  // Between two calls of Clear there is room for one step, and for one group's queries and output.
+  void AddStep(const AttentionTask& task, KeyRange keys) {
+    AddKeyRows(problem_.key, problem_.key_size, task, keys);
+    if (problem_.value.data != problem_.key.data) AddKeyRows(problem_.value, problem_.value_size, task, keys);
+  }
   void AddQueries(const QueryGroup& group) { AddRows(problem_.query, problem_.input_type, problem_.key_size, group); }
   void AddOutput(const QueryGroup& group) {
     AddRows(problem_.output, problem_.output_type, problem_.value_size, group);
@@ -42,12 +44,13 @@ class RowPrefetcher {
     int64_t bytes;
   };
 
-  void AddStep(const HeadsView& view, int64_t features, const QueryGroup& group, KeyRange keys) {
+  void AddKeyRows(const HeadsView& view, int64_t features, const AttentionTask& task, KeyRange keys) {
     if (view.feature_stride != 1 || keys.empty()) return;
+    if (view.head_stride == features) features *= task.groups;
     // Along several streams at once: one core then draws more from memory, and the misses of small pages overlap.
     const bool whole = keys.size() == kStepKeys;
     Row* rows = &rows_[count_];
-    ForEachKeyRow(problem_, view, group, keys,
+    ForEachKeyRow(problem_, view, task.group, keys,
                   [=, bytes = features * SizeOf(problem_.input_type)](uint64_t index, const std::byte* start) {
                     constexpr uint64_t kRun = kStepKeys / kStreams;
                     rows[whole ? index % kRun * kStreams + index / kRun : index] = {start, bytes};
@@ -68,7 +71,7 @@ class RowPrefetcher {
   const AttentionProblem& problem_;
   int64_t count_ = 0;
   int64_t done_ = 0;
-  std::array<Row, 4 * kStepKeys + 2 * kMostTaskRows> rows_;
+  std::array<Row, 2 * kStepKeys + 2 * kMostTaskRows> rows_;
 };
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET

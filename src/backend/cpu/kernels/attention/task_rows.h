@@ -10,6 +10,8 @@
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
+alignas(64) inline constexpr std::array<float, PackedWidth(kLargestHeadSize)> kZeroRow{};
+
 inline float FactorAt(const Factors& factors, int64_t index, float otherwise) {
   if (factors.data == nullptr) return otherwise;
   if (factors.type == DType::kFloat32) return reinterpret_cast<const float*>(factors.data)[index];
@@ -59,8 +61,16 @@ struct TaskRows {
   SourceRows Keys(KeyRange keys) { return RowsOf(problem.key, problem.key_size, keys); }
   SourceRows Values(KeyRange keys) { return RowsOf(problem.value, problem.value_size, keys); }
 
-  // Normalises sums[row * pitch + feature] into the output, and writes the LSE.
-  void WriteResults(const float* sums, int64_t pitch) const {
+  // Normalises sums[row * pitch + feature] into the output and writes the LSE, or else leaves them at `partial`.
+  void Finish(const float* sums, int64_t pitch, float* partial) const {
+    if (partial != nullptr) {
+      for (int64_t row = 0; row < group.rows(); ++row) {
+        partial = std::copy_n(sums + row * pitch, problem.value_size, partial);
+        *partial++ = maximum[row];
+        *partial++ = sum[row];
+      }
+      return;
+    }
     WithFloatElement(problem.output_type, [&]<class T>(T) {
       const HeadsView output = problem.output;
       const int64_t size = problem.value_size;

@@ -1,5 +1,6 @@
 // Attention for a task with too few rows to fill the vector lanes: a decoding step, or a small query block. Memory
-// is the limit here, so keys and values are converted in registers and never copied.
+// is the limit here, so keys and values become cells in registers and are never copied.
+#include <optional>
 #include <tuple>
 
 #include "backend/cpu/attention_kernels.h"
@@ -11,99 +12,124 @@
 namespace foothill::cpu::FOOTHILL_TARGET {
 namespace {
 
-// kRows is the task's row count, rounded up to a power of two.
+// kRows is the row count of each of the task's groups, rounded up to a power of two.
 template <int kRows>
 class ThinTask {
  public:
-  ThinTask(const AttentionProblem& problem, const QueryGroup& group)
-      : rows_(problem, group, kRows),
-        ahead_(problem),
+  ThinTask(const AttentionProblem& problem, const AttentionTask& task)
+      : ahead_(problem),
         problem_(problem),
-        key_width_(PackedWidth(problem.key_size)),
-        value_width_(PackedWidth(problem.value_size)) {
-    const auto buffers = ScratchBuffers<4>(
-        {kRows * key_width_, kStepKeys * kRows, kRows * value_width_, kStepKeys * std::max(key_width_, value_width_)});
+        task_(task),
+        key_width_(PackedWidth(CeilDiv(problem.key_size, kCellDepth))),
+        value_width_(RoundUp(problem.value_size, kVectorParts)) {
+    const int64_t rows = kRows * task.groups;
+    const auto buffers = ScratchBuffers<4>({rows * key_width_, (kStepKeys + kLanes) * kRows, rows * value_width_,
+                                            kStepKeys * std::max(key_width_, value_width_)});
     std::tie(queries_, scores_, sums_, staging_) = std::tuple_cat(buffers);
+    for (int index = 0; index < task.groups; ++index) {
+      Stage(groups_[index].emplace(problem, task.Group(index), kRows).Queries(0, kRows), QueriesOf(index));
+    }
+    std::fill_n(sums_, rows * value_width_, 0);
   }
 
-  void Run(const MaskTiles& tiles, NextGroup next_group) {
-    Stage(rows_.Queries(0, kRows), queries_);
-    std::memset(sums_, 0, kRows * value_width_ * sizeof(float));
-    const KeyWalk walk(problem_, tiles, rows_.group);
+  void Run(const MaskTiles& tiles, NextTask next_task) {
+    const KeyWalk walk(problem_, tiles, task_.group, task_.keys);
     for (KeyStep step = walk.Next(0); !step.empty();) {
       const KeyStep next = walk.Next(step.end);
-      const Scores scores{scores_, kLanes, 0, rows_.group.rows(), kRows, step};
       ahead_.Clear();
-      ahead_.AddValues(rows_.group, step);
-      if (!next.empty()) {
-        ahead_.AddKeys(rows_.group, next);
-      } else if (const QueryGroup* group = next_group()) {
-        ahead_.AddKeys(*group, KeyWalk(problem_, tiles, *group).Next(0));
+      if (const AttentionTask* later = next.empty() ? next_task() : &task_) {
+        ahead_.AddStep(*later, next.empty() ? KeyWalk(problem_, tiles, later->group, later->keys).Next(0) : next);
       }
-      WithRows(rows_.Keys(step),
-               [&]<class T>(T, const std::byte* const* keys) { ComputeScores<T>(keys, step.size()); });
-      SoftmaxStep(rows_, scores);
-      if ((step.banded || step.masked) && !AllFinite(rows_.Values(step.partial))) {
-        AddValuesKeyByKey(rows_, scores, sums_, value_width_);
-      } else {
-        WithRows(rows_.Values(step), [&]<class T>(T, const std::byte* const* values) {
-          AddValues<kMostValueVectors, T>(values, step.size(), 0);
-        });
-      }
+      // Both products prefetch once per line of scores.
+      prefetch_period_ = std::bit_floor<uint64_t>(task_.groups);
+      for (int index = 0; index < task_.groups; ++index) Step(index, step);
       step = next;
     }
-    rows_.WriteResults(sums_, value_width_);
+    for (int index = 0; index < task_.groups; ++index) {
+      RowsOf(index).Finish(SumsOf(index), value_width_, task_.PartialOf(problem_, index));
+    }
   }
 
  private:
   static constexpr int kKeysPerLine = kLanes / kRows;
   static constexpr int kMostValueVectors = std::min(8, kRegisters / 2 / kRows);
 
-  // As floats, filled up with zeros to whole vectors.
-  static void Stage(const SourceRows& source, float* to) {
-    const int64_t width = PackedWidth(source.length);
+  TaskRows& RowsOf(int index) { return *groups_[index]; }  // NOLINT(bugprone-unchecked-optional-access)
+  float* QueriesOf(int index) const { return queries_ + index * kRows * key_width_; }
+  float* SumsOf(int index) const { return sums_ + index * kRows * value_width_; }
+
+  void Step(int index, const KeyStep& step) {
+    TaskRows& rows = RowsOf(index);
+    const Scores scores{scores_, kLanes, 0, rows.group.rows(), kRows, step};
+    WithRows(rows.Keys(step), [&]<class T>(T, const std::byte* const* keys) {
+      ComputeScores<T>(keys, step.size(), QueriesOf(index), Load(rows.scale.data()));
+    });
+    SoftmaxStep(rows, scores);
+    if ((step.banded || step.masked) && !AllFinite(rows.Values(step.partial))) {
+      AddValuesKeyByKey(rows, scores, SumsOf(index), value_width_);
+      return;
+    }
+    WithRows(rows.Values(step), [&]<class T>(T, const std::byte* const* values) {
+      AddValues<kMostValueVectors, T>(values, step.size(), 0, rows.rescale.data(), SumsOf(index));
+    });
+  }
+
+  // As cells, filled up with zeros to whole vectors. Returns their pitch.
+  static int64_t Stage(const SourceRows& source, float* to) {
+    const int64_t width = PackedWidth(CeilDiv(source.length, kCellDepth));
     for (size_t row = 1; row <= source.starts.size(); ++row) Store(Zeros(), to + row * width - kLanes);
     PackAlongRows(source, to, width);
+    return width;
   }
 
   // Calls body(element type, starts) on rows of whole vectors: in place if they are such, otherwise on a copy.
   template <class Body>
   void WithRows(const SourceRows& source, const Body& body) {
-    if (source.stride == 1 && source.length % kLanes == 0) {
-      WithElement(source.type, [&](auto element) { body(element, source.starts.data()); });
-    } else {
-      Stage(source, staging_);
-      std::array<const std::byte*, kStepKeys> starts;
+    std::array<const std::byte*, kStepKeys> staged;
+    const bool in_place = source.stride == 1 && source.length % kVectorParts == 0;
+    if (!in_place) {
+      const int64_t pitch = Stage(source, staging_);
       for (int64_t row = 0; row < std::ssize(source.starts); ++row) {
-        starts[row] = reinterpret_cast<const std::byte*>(staging_ + row * PackedWidth(source.length));
+        staged[row] = reinterpret_cast<const std::byte*>(staging_ + row * pitch);
       }
-      body(float(), starts.data());
+    }
+    const std::byte* const* starts = in_place ? source.starts.data() : staged.data();
+    if constexpr (kCellDepth == 1) {
+      WithElement(in_place ? source.type : DType::kFloat32, [&](auto element) { body(element, starts); });
+    } else {
+      body(Bfloat(), starts);
     }
   }
 
   template <class T>
-  HWY_NOINLINE void ComputeScores(const std::byte* const* keys, int64_t count) {
-    const Floats scale = Load(rows_.scale.data());
-    const float* queries = queries_;
+  static HWY_INLINE Floats CellsAt(const std::byte* row, int64_t cell) {
+    if constexpr (kCellDepth > 1) return LoadCells(row, cell);
+    return Load(reinterpret_cast<const T*>(row) + cell);
+  }
+
+  HWY_INLINE void Prefetch(int64_t line) {
+    if ((line & (prefetch_period_ - 1)) == 0) ahead_.Advance(kKeysPerLine);
+  }
+
+  template <class T>
+  HWY_NOINLINE void ComputeScores(const std::byte* const* keys, int64_t count, const float* queries, Floats scale) {
     const int64_t width = key_width_;
     for (int64_t first = 0; first < count; first += kKeysPerLine) {
-      ahead_.Advance(kKeysPerLine);
+      Prefetch(first / kKeysPerLine);
       // A short last line repeats its last key, and those lanes are then hidden.
-      std::array<const T*, kKeysPerLine> starts;
+      std::array<const std::byte*, kKeysPerLine> starts;
       FOOTHILL_UNROLL
-      for (int key = 0; key < kKeysPerLine; ++key) {
-        starts[key] = reinterpret_cast<const T*>(keys[std::min(first + key, count - 1)]);
-      }
+      for (int key = 0; key < kKeysPerLine; ++key) starts[key] = keys[std::min(first + key, count - 1)];
       Square dots;
       FOOTHILL_UNROLL
       for (Floats& dot : dots) dot = Zeros();
-      for (int64_t feature = 0; feature < width; feature += kLanes) {
+      for (int64_t cell = 0; cell < width; cell += kLanes) {
         FOOTHILL_UNROLL
         for (int key = 0; key < kKeysPerLine; ++key) {
-          const Floats part = Load(starts[key] + feature);
+          const Floats part = CellsAt<T>(starts[key], cell);
           FOOTHILL_UNROLL
           for (int row = 0; row < kRows; ++row) {
-            dots[key * kRows + row] = hn::MulAdd(Load(queries + row * width + feature), part, dots[key * kRows + row]);
+            dots[key * kRows + row] = AddDot(dots[key * kRows + row], Load(queries + row * width + cell), part);
           }
         }
       }
@@ -113,59 +139,78 @@ class ThinTask {
 
   // The features from `feature` on, kVectors vectors at a time and then fewer.
   template <int kVectors, class T>
-  HWY_NOINLINE void AddValues(const std::byte* const* values, int64_t count, int64_t feature) {
-    const float* weights = scores_;
-    // Spread over all passes, so that memory is never idle.
-    const int64_t prefetch_period = std::bit_floor<uint64_t>(CeilDiv(value_width_, kMostValueVectors * kLanes));
+  HWY_NOINLINE void AddValues(const std::byte* const* values, int64_t count, int64_t feature, const float* rescale,
+                              float* totals) {
     for (; feature + kVectors * kLanes <= value_width_; feature += kVectors * kLanes) {
       std::array<Floats, size_t{kRows} * kVectors> sums;
       FOOTHILL_UNROLL
       for (Floats& sum : sums) sum = Zeros();
-      for (int64_t key = 0; key < count; ++key) {
-        if ((key & (prefetch_period - 1)) == 0) ahead_.Advance(1);
-        const T* start = reinterpret_cast<const T*>(values[key]) + feature;
-        FOOTHILL_UNROLL
-        for (int vector = 0; vector < kVectors; ++vector) {
-          const Floats part = Load(start + vector * kLanes);
+      // A cell of weights holds the keys at one place in kCellDepth lines.
+      for (int64_t first = 0; first < count; first += kCellDepth * kKeysPerLine) {
+        const float* weights = scores_ + first / kCellDepth * kRows;
+        if (feature < kCellDepth * kMostValueVectors * kLanes) Prefetch(first / (kCellDepth * kKeysPerLine));
+        for (int64_t key = first; key < std::min(first + kKeysPerLine, count); ++key, weights += kRows) {
+          const auto parts = ValueCells<kVectors, T>(values, key, count, feature);
           FOOTHILL_UNROLL
-          for (int row = 0; row < kRows; ++row) {
-            Floats& sum = sums[row * kVectors + vector];
-            sum = hn::MulAdd(Splat(weights[key * kRows + row]), part, sum);
+          for (int index = 0; index < kRows * kVectors; ++index) {
+            sums[index] = AddDot(sums[index], Splat(weights[index / kVectors]), parts[index % kVectors]);
           }
         }
       }
       FOOTHILL_UNROLL
       for (int index = 0; index < kRows * kVectors; ++index) {
-        float* at = sums_ + index / kVectors * value_width_ + feature + index % kVectors * kLanes;
-        Store(hn::MulAdd(Load(at), Splat(rows_.rescale[index / kVectors]), sums[index]), at);
+        float* at = totals + index / kVectors * value_width_ + feature + index % kVectors * kLanes;
+        Store(hn::MulAdd(Load(at), Splat(rescale[index / kVectors]), sums[index]), at);
       }
     }
-    if constexpr (kVectors > 1) {
-      if (feature < value_width_) AddValues<kVectors / 2, T>(values, count, feature);
+    if constexpr (kVectors > kCellDepth) {
+      if (feature < value_width_) AddValues<kVectors / 2, T>(values, count, feature, rescale, totals);
     }
   }
 
-  TaskRows rows_;
+  template <int kVectors, class T>
+  static HWY_INLINE std::array<Floats, kVectors> ValueCells(const std::byte* const* values, int64_t key,
+                                                            [[maybe_unused]] int64_t count, int64_t feature) {
+    std::array<Floats, kVectors> cells;
+#if FOOTHILL_CELL_DEPTH == 1
+    FOOTHILL_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector)
+      cells[vector] = CellsAt<T>(values[key], feature + vector * kLanes);
+#else
+    const std::array pair = {values[key], key + kKeysPerLine < count
+                                              ? values[key + kKeysPerLine]
+                                              : reinterpret_cast<const std::byte*>(kZeroRow.data())};
+    FOOTHILL_UNROLL
+    for (int vector = 0; vector < kVectors; vector += 2) {
+      InterleaveRows(pair.data(), (feature + vector * kLanes) / 2, reinterpret_cast<float*>(&cells[vector]));
+    }
+#endif
+    return cells;
+  }
+
+  std::array<std::optional<TaskRows>, kMostTaskGroups> groups_;
   RowPrefetcher ahead_;
   const AttentionProblem& problem_;
+  const AttentionTask& task_;
   const int64_t key_width_;
   const int64_t value_width_;
-  float* queries_;  // [row][feature]
+  int64_t prefetch_period_ = 1;
+  float* queries_;  // [group][row][cell]
   float* scores_;   // [key][row]
-  float* sums_;     // [row][feature]
+  float* sums_;     // [group][row][feature]
   float* staging_;
 };
 
 template <int kRows>
-void RunThin(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group, NextGroup next_group) {
+void RunThin(const AttentionProblem& problem, const MaskTiles& tiles, const AttentionTask& task, NextTask next_task) {
   if constexpr (kRows > 1) {
-    if (group.rows() <= kRows / 2) {
-      RunThin<kRows / 2>(problem, tiles, group, next_group);
+    if (task.group.rows() <= kRows / 2) {
+      RunThin<kRows / 2>(problem, tiles, task, next_task);
       return;
     }
   }
   [[maybe_unused]] const FloatModeScope float_mode;
-  ThinTask<kRows>(problem, group).Run(tiles, next_group);
+  ThinTask<kRows>(problem, task).Run(tiles, next_task);
 }
 
 }  // namespace

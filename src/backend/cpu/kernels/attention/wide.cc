@@ -18,8 +18,6 @@ namespace {
 constexpr int64_t kPanelRows = 64;
 constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
 
-alignas(64) constexpr std::array<float, PackedWidth(kLargestHeadSize)> kNoSums{};
-
 class WideTask {
  public:
   WideTask(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group)
@@ -37,25 +35,24 @@ class WideTask {
     std::tie(queries_, keys_, values_, scores_, sums_) = std::tuple_cat(buffers);
   }
 
-  void Run(NextGroup next_group) {
+  void Run(const AttentionTask& task, NextTask next_task) {
     const QueryGroup& group = rows_.group;
-    const KeyWalk walk(problem_, tiles_, group);
+    const KeyWalk walk(problem_, tiles_, group, task.keys);
     KeyStep step = walk.Next(0);
     if (!step.empty()) PackQueries();
     while (!step.empty()) {
       const KeyStep next = walk.Next(step.end);
       ahead_.Clear();
       if (next.empty()) {
-        PrefetchTheEnd(next_group());
+        PrefetchTheEnd(next_task());
       } else {
-        ahead_.AddKeys(group, next);
-        ahead_.AddValues(group, next);
+        ahead_.AddStep(task, next);
       }
       Step(step);
       step = next;
     }
     for (int64_t first = 0; first < group.rows(); first += kPanelRows) StartSums(first);
-    rows_.WriteResults(sums_, value_pitch_);
+    rows_.Finish(sums_, value_pitch_, task.partial);
   }
 
  private:
@@ -64,13 +61,11 @@ class WideTask {
     int64_t pitch;
   };
 
-  void PrefetchTheEnd(const QueryGroup* next) {
+  void PrefetchTheEnd(const AttentionTask* next) {
     ahead_.AddOutput(rows_.group);
     if (next == nullptr) return;
-    const KeyStep first = KeyWalk(problem_, tiles_, *next).Next(0);
-    ahead_.AddQueries(*next);
-    ahead_.AddValues(*next, first);
-    ahead_.AddKeys(*next, first);
+    ahead_.AddQueries(next->group);
+    ahead_.AddStep(*next, KeyWalk(problem_, tiles_, next->group, next->keys).Next(0));
   }
 
   void PackQueries() {
@@ -159,7 +154,7 @@ class WideTask {
   void AddValues(const Scores& weights, const float* values, const Between& between) {
     float* sums = sums_ + weights.first_row * value_pitch_;
     const bool started = std::exchange(started_[weights.first_row / kPanelRows], true);
-    const auto add = [sums, pitch = value_pitch_, before = started ? sums : kNoSums.data(),
+    const auto add = [sums, pitch = value_pitch_, before = started ? sums : kZeroRow.data(),
                       before_pitch = started ? value_pitch_ : 0,
                       rescale = &rows_.rescale[weights.first_row]](int64_t row, int64_t feature, Floats step_sum) {
       Store(hn::MulAdd(Load(before + row * before_pitch + feature), Splat(rescale[row]), step_sum),
@@ -197,10 +192,10 @@ class WideTask {
 
 }  // namespace
 
-void WideAttention(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group,
-                   NextGroup next_group) {
+void WideAttention(const AttentionProblem& problem, const MaskTiles& tiles, const AttentionTask& task,
+                   NextTask next_task) {
   [[maybe_unused]] const FloatModeScope float_mode;
-  WideTask(problem, tiles, group).Run(next_group);
+  WideTask(problem, tiles, task.group).Run(task, next_task);
 }
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET
