@@ -2,6 +2,8 @@
 PREFIX ?= $(HOME)/foothill
 VENV ?= .venv
 PRESET ?= full
+PYTORCH ?= python3
+NEW_BUNDLE := dist/foothill-gpu.tar.gz
 
 PYTHON := $(abspath $(VENV))/bin/python
 BUILD := build/$(PRESET)
@@ -9,7 +11,7 @@ WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(B
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
-.PHONY: demo install wheel test bench asan tsan lint format check-full clean configure-release release full venv
+.PHONY: demo install wheel test bench gpu-bundle gpu-check asan tsan lint format check-full clean configure-release release full venv
 
 # Only what the demo needs: the CUDA module would take as long again.
 demo: configure-release
@@ -30,6 +32,15 @@ test: full
 # make bench ONLY=block_sparse runs one table.
 bench: full
 	$(WITH_BUILD) $(PYTHON) -m bench $(ONLY)
+
+gpu-bundle: full
+	scripts/gpu-bundle $(PYTHON) $(BUILD) $(NEW_BUNDLE)
+
+# make gpu-check BUNDLE=FILE builds nothing, and needs no network.
+gpu-check: $(if $(BUNDLE),,gpu-bundle)
+	rm -rf build/foothill-gpu && mkdir -p build
+	tar -C build -xf "$(or $(BUNDLE),$(NEW_BUNDLE))"
+	PYTHON="$(PYTORCH)" build/foothill-gpu/check
 
 asan tsan:
 	@scripts/need-packages build test

@@ -1,0 +1,58 @@
+"""As much of `make gpu-check` as runs without a GPU."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bench.gpu.steps import Steps
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("FOOTHILL_BUILD", ROOT / "build" / "full"))
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [
+        ("echo '[  PASSED  ] 3 tests.'", "6 passed"),
+        ("echo '[  PASSED  ] 0 tests.'", "FAILED"),
+        ("echo '[  PASSED  ] 3'; echo '[  FAILED  ] Suite.Name (1 ms)'; exit $GTEST_SHARD_INDEX", "FAILED Suite.Name"),
+        ("sleep 60", "FAILED: out of time"),
+    ],
+)
+def test_a_step_passes_only_if_every_shard_ends_well_and_something_ran(tmp_path, script, outcome):
+    steps = Steps(tmp_path / "check.log", os.environ)
+    seconds = 0.1 if "sleep" in script else 60
+    steps.run("step", seconds, *[("sh", "-c", script)] * 2, summary=r"PASSED  \] (\d+)")
+    assert steps.rows[0][1].rpartition(" (")[0] == outcome
+    assert steps.passed == ("FAILED" not in outcome)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["dense", "sparse", "slices", "expert_layer"])
+def test_the_benchmark_agrees_with_its_peers_on_the_cpu(tmp_path, part):
+    rows = tmp_path / "rows"
+    subprocess.run([sys.executable, "-m", "bench.gpu.speed", part, rows, "--rehearse"], cwd=ROOT, check=True)
+    assert [len(json.loads(line)) for line in rows.read_text().splitlines()] == [3, 3]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (BUILD / "lib64" / "libfoothill_cuda.so").exists(), reason="the build found no nvcc")
+def test_the_bundle_gets_as_far_as_the_gpu(tmp_path):
+    archive, bundle = tmp_path / "bundle.tar.gz", tmp_path / "foothill-gpu"
+    subprocess.run([ROOT / "scripts" / "gpu-bundle", sys.executable, BUILD, archive], check=True)
+    assert archive.stat().st_size < 40 << 20
+    subprocess.run(["tar", "-xf", archive], cwd=tmp_path, check=True)
+
+    bare = {"PATH": os.environ["PATH"], "PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": "-1"}
+    check = subprocess.run([bundle / "check"], cwd=tmp_path, env=bare, capture_output=True, text=True)
+    assert check.returncode == 2
+    assert "no GPU found" in check.stderr
+
+    binaries = [*bundle.glob("bin/*"), *bundle.glob("lib64/*")]
+    found = subprocess.run(["ldd", *binaries], env=bare, capture_output=True, text=True, check=True).stdout
+    outside = {line.split(".so")[0].strip() for line in found.splitlines() if "=>" in line and str(bundle) not in line}
+    assert outside <= {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++", "libcublasLt"}
