@@ -93,8 +93,9 @@ void Communicator::Close() {
   const bool busy = !turns_.empty();
   lock.unlock();
   if (busy) {
-    transport_->Abort(
-        {Fault::kPeerFailed, seat_.Describe(seat_.rank) + " destroyed its communicator with work queued"});
+    transport_->Abort(ErrorOf(Fault::kPeerFailed, [&] {
+      return seat_.Describe(seat_.rank) + " destroyed its communicator with work queued";
+    }));
     turn_ended_.notify_all();
   }
   transport_->Leave();

@@ -18,7 +18,7 @@ class LinkExchange final : public Exchange {
 
   ~LinkExchange() override {
     if (!sends_.empty() || !receives_.empty()) {
-      rank_.watch.Abort({Fault::kPeerFailed, rank_.seat.Describe(rank_.seat.rank) + " gave up"});
+      rank_.watch.Abort(ErrorOf(Fault::kPeerFailed, [&] { return rank_.seat.Describe(rank_.seat.rank) + " gave up"; }));
     }
   }
 

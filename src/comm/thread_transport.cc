@@ -67,7 +67,8 @@ class ThreadExchange final : public Exchange {
   // After a failure nobody looks at the lists again, so only the reads under way matter.
   ~ThreadExchange() override {
     std::unique_lock lock(group_.mutex);
-    if (sends_left_ + receives_left_ > 0) group_.Abort({Fault::kPeerFailed, seat_.Describe(seat_.rank) + " gave up"});
+    if (sends_left_ + receives_left_ > 0)
+      group_.Abort(ErrorOf(Fault::kPeerFailed, [&] { return seat_.Describe(seat_.rank) + " gave up"; }));
     EndReads(nullptr);
     self_.changed.wait(lock, [this] { return std::ranges::count(sends_, kBeingRead, &Posting::state) == 0; });
     lock.unlock();

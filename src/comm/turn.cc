@@ -24,7 +24,7 @@ Turn::Turn(std::shared_ptr<Communicator> communicator, Communicator::Lanes lanes
 }
 
 Turn::~Turn() {
-  if (place_) Abort({Fault::kCancelled, "its queued work was cancelled"});
+  if (place_) Abort(ErrorOf(Fault::kCancelled, [] { return "its queued work was cancelled"; }));
   End();
 }
 
@@ -33,7 +33,8 @@ void Turn::Run(std::initializer_list<Turn*> turns, Queue& queue, const std::stop
   const auto abort = [&](const Error& error) {
     for (const Turn* turn : turns) turn->Abort(error);
   };
-  const std::stop_callback on_stop(stop, [&] { abort({Fault::kCancelled, "its stream or its process was ended"}); });
+  const std::stop_callback on_stop(
+      stop, [&] { abort(ErrorOf(Fault::kCancelled, [] { return "its stream or its process was ended"; })); });
   for (Turn* turn : turns) {
     turn->queue_ = &queue;
     turn->stop_ = stop;
@@ -139,8 +140,10 @@ void Turn::Abort(const Error& error) const {
   const Fault fault = error.fault();
   const bool names_its_rank = fault == Fault::kRanksDisagree || fault == Fault::kPeerTimeout ||
                               fault == Fault::kPeerFailed || fault == Fault::kNetwork;
-  const std::string rank_failed = fmt::format("{} failed: {}", communicator_->seat_.Describe(rank()), error.what());
-  communicator_->transport_->Abort(names_its_rank ? error : Error(Fault::kPeerFailed, rank_failed));
+  const auto rank_failed = [&] {
+    return fmt::format("{} failed: {}", communicator_->seat_.Describe(rank()), error.what());
+  };
+  communicator_->transport_->Abort(names_its_rank ? error : ErrorOf(Fault::kPeerFailed, rank_failed));
 }
 
 void Turn::End() {

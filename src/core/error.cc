@@ -5,22 +5,36 @@
 #include <new>
 
 namespace foothill {
+namespace {
+
+// Made ahead of the need. Copying an Error takes no memory.
+const Error& out_of_host_memory = *new Error(Fault::kOutOfMemory, "out of host memory");
+
+}  // namespace
 
 void ThrowFormatted(Fault fault, fmt::string_view format, fmt::format_args arguments) {
   throw Error(fault, fmt::vformat(format, arguments));
 }
 
-Error CurrentError() {
+Error ErrorOf(Fault fault, FunctionRef<std::string()> message) noexcept {
+  try {
+    return {fault, message()};
+  } catch (const std::exception&) {
+    return out_of_host_memory;
+  }
+}
+
+Error CurrentError() noexcept {
   try {
     throw;
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return {Fault::kOutOfMemory, "out of host memory"};
+    return out_of_host_memory;
   } catch (const std::length_error&) {
-    return {Fault::kOutOfMemory, "out of host memory"};
+    return out_of_host_memory;
   } catch (const std::exception& error) {
-    return {Fault::kInternal, error.what()};
+    return ErrorOf(Fault::kInternal, [&] { return error.what(); });
   }
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/export.h"
+#include "core/function_ref.h"
 
 namespace foothill {
 
@@ -80,7 +81,10 @@ const T& Required(const std::optional<T>& argument, std::string_view name) {
 }
 
 // Call only inside a catch block: describes whatever was thrown.
-FOOTHILL_PRIVATE Error CurrentError();
+FOOTHILL_PRIVATE Error CurrentError() noexcept;
+
+// For where nothing may be thrown: an error with that message, or one that says that there was no memory to make it.
+FOOTHILL_PRIVATE Error ErrorOf(Fault fault, FunctionRef<std::string()> message) noexcept;
 
 // A user's text, quoted, escaped and cut to a length that suits a message.
 FOOTHILL_PRIVATE std::string Quoted(std::string_view text);

@@ -204,13 +204,9 @@ void Stream::Attempt(std::string_view call, FunctionRef<void()> step) noexcept {
     step();
   } catch (const std::exception&) {
     const std::scoped_lock lock(mutex_);
-    if (failure_) return;
-    try {
-      const Error error = CurrentError();
-      failure_.emplace(error.fault(), fmt::format("{} failed while running: {}", call, error.what()));
-    } catch (const std::bad_alloc&) {
-      failure_ = out_of_memory_;
-    }
+    const Error error = CurrentError();
+    const auto message = [&] { return fmt::format("{} failed while running: {}", call, error.what()); };
+    if (!failure_) failure_ = ErrorOf(error.fault(), message);
   }
 }
 

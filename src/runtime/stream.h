@@ -93,7 +93,6 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Ticket done_ = 0;
   bool closed_ = false;
   std::optional<Error> failure_;
-  const Error out_of_memory_{Fault::kOutOfMemory, "queued work ran out of host memory"};
 };
 
 }  // namespace foothill

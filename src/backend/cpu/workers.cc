@@ -4,10 +4,14 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <future>
+#include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -35,18 +39,48 @@ void RunOnThreads(int threads, FunctionRef<void()> body) {
 
 #else
 
+// TBB hangs or ends the process when it cannot map memory or start a thread, as under `ulimit -v`. So the pool gets
+// only the threads that there is address space for, each with a stack and a heap, and starts them while there is.
+int ThreadsWithRoom() {
+  constexpr size_t kRoomPerThread = size_t{80} << 20;
+  int threads = PoolSize();
+  for (; threads > 1; threads /= 2) {
+    const size_t bytes = (threads + 2) * kRoomPerThread;
+    void* room = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room != MAP_FAILED && munmap(room, bytes) == 0) break;
+  }
+  return threads;
+}
+
+void RunInArena(tbb::task_arena& arena, int threads, FunctionRef<void()> body) {
+  arena.execute([&] { tbb::parallel_for(0, threads, [&](int /*thread*/) { body(); }, tbb::simple_partitioner()); });
+}
+
+// Null while there is room for no thread.
 tbb::task_arena* CreateArena() {
+  const int threads = ThreadsWithRoom();
+  if (threads == 1) return nullptr;
   // Left alone, TBB starts no more threads than there are cores.
   if (PoolSize() > tbb::info::default_concurrency()) {
     [[maybe_unused]] static const auto* const limit =
         new tbb::global_control(tbb::global_control::max_allowed_parallelism, PoolSize());
   }
-  return new tbb::task_arena(PoolSize());
+  auto* arena = new tbb::task_arena(threads);
+  std::atomic<int> started = 0;
+  RunInArena(*arena, threads, [&, end = std::chrono::steady_clock::now() + std::chrono::milliseconds(20)] {
+    for (++started; started < threads && std::chrono::steady_clock::now() < end;) std::this_thread::yield();
+  });
+  return arena;
 }
 
 void RunOnThreads(int threads, FunctionRef<void()> body) {
-  static tbb::task_arena* const arena = CreateArena();
-  arena->execute([&] { tbb::parallel_for(0, threads, [&](int /*thread*/) { body(); }, tbb::simple_partitioner()); });
+  static std::mutex mutex;
+  static tbb::task_arena* shared = nullptr;
+  std::unique_lock lock(mutex);
+  if (shared == nullptr) shared = CreateArena();
+  tbb::task_arena* const arena = shared;
+  lock.unlock();
+  arena != nullptr ? RunInArena(*arena, threads, body) : body();
 }
 
 #endif
