@@ -2,6 +2,7 @@
 PREFIX ?= $(HOME)/foothill
 VENV ?= .venv
 PRESET ?= full
+FUZZ_SECONDS ?= 600
 PYTORCH ?= python3
 NEW_BUNDLE := dist/foothill-gpu.tar.gz
 
@@ -11,7 +12,7 @@ WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(B
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
-.PHONY: demo install wheel test bench gpu-bundle gpu-check asan tsan lint format check-full clean configure-release release full venv
+.PHONY: demo install wheel test bench gpu-bundle gpu-check asan tsan fuzz lint format check-full clean configure-release release full venv
 
 # Only what the demo needs: the CUDA module would take as long again.
 demo: configure-release
@@ -47,6 +48,14 @@ asan tsan:
 	cmake --preset $@ --log-level=WARNING
 	cmake --build build/$@ -j $(JOBS)
 	$(CTEST) build/$@
+
+# Each target for FUZZ_SECONDS. The corpus stays in build/fuzz/, and so does any input that fails.
+fuzz:
+	@scripts/need-packages build test fuzz
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build build/fuzz -j $(JOBS) --target fuzz_descriptors fuzz_rendezvous
+	cd build/fuzz && for target in descriptors rendezvous; do mkdir -p corpus/$$target && \
+	  bin/fuzz_$$target -max_len=600 -len_control=0 -timeout=30 -max_total_time=$(FUZZ_SECONDS) corpus/$$target || exit; done
 
 lint: full
 	@scripts/need-packages lint

@@ -54,7 +54,7 @@ class SelfAttention:
         seqlen = torch.tensor(lengths, dtype=torch.int32)
         self._tensors = [q, k, v, *([] if mask is None else [mask]), seqlen, *factors, self.output]
         described = (_Tensor * len(self._tensors))(
-            *((t.data_ptr(), cann.int64s(t.shape), t.ndim, cann.ACL_TYPES[t.dtype]) for t in self._tensors)
+            *((cann.adopt(t).data_ptr(), cann.int64s(t.shape), t.ndim, cann.ACL_TYPES[t.dtype]) for t in self._tensors)
         )
         settings = (q.shape[1], k.shape[1], ctypes.c_float(q.shape[2] ** -0.5), mask_type, window, int8 * _ONLINE_INT8)
         handle = harness.native.CreateSelfAttention(*settings, described, len(described), cann.stream())

@@ -41,11 +41,19 @@ def int64s(values: Sequence[int]) -> Any:
     return (ctypes.c_int64 * len(values))(*values)
 
 
+def adopt(tensor: torch.Tensor) -> torch.Tensor:
+    """Under FOOTHILL_CHECK=1, makes the tensor's storage pass for device memory."""
+    if os.environ.get("FOOTHILL_CHECK") == "1":
+        storage, native = tensor.untyped_storage(), ctypes.CDLL(str(BUILD / "lib64" / "libfoothill_bench.so"))
+        native.AdoptMemory(ctypes.c_void_p(storage.data_ptr()), ctypes.c_size_t(storage.nbytes()))
+    return tensor
+
+
 class Tensor:
     """An aclTensor over a PyTorch tensor's memory, which the CPU backend can use as device memory."""
 
     def __init__(self, tensor: torch.Tensor) -> None:
-        self.tensor = tensor
+        self.tensor = adopt(tensor)
         shape, rank = int64s(tensor.shape), ctypes.c_uint64(tensor.ndim)
         described = (shape, rank, ACL_TYPES[tensor.dtype], int64s(tensor.stride()), ctypes.c_int64(0), _FORMAT_ND)
         self._as_parameter_ = ctypes.c_void_p(
@@ -98,7 +106,7 @@ class Operator:
         size, executor = ctypes.c_uint64(), ctypes.c_void_p()
         check(self._plan(*self._arguments, ctypes.byref(size), ctypes.byref(executor)))
         if size.value > self._workspace.numel():
-            self._workspace = torch.empty(size.value, dtype=torch.uint8)
+            self._workspace = adopt(torch.empty(size.value, dtype=torch.uint8))
         check(self._launch(ctypes.c_void_p(self._workspace.data_ptr()), size, executor, on))
 
     def __call__(self) -> None:
