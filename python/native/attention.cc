@@ -1,3 +1,5 @@
+#include <array>
+
 #include "call.h"
 #include "ops/block_sparse_attention/block_sparse_attention.h"
 
@@ -16,8 +18,8 @@ using AttentionSettings = std::tuple<Dims, std::optional<Dims>, std::optional<Di
 void BroadcastBlockMask(BlockSparseAttentionArguments& arguments, TensorView& mask, const Dims& query) {
   if (mask.rank() < 2 || mask.rank() > 4) return;
   const int64_t packed = arguments.query_lengths ? std::ssize(*arguments.query_lengths) : 0;
-  const int64_t planes[] = {arguments.query_layout == "TND" ? packed : query.at(0),
-                            query.at(arguments.query_layout == "BSND" ? 2 : 1)};
+  const std::array planes = {arguments.query_layout == "TND" ? packed : query.at(0),
+                             query.at(arguments.query_layout == "BSND" ? 2 : 1)};
   mask.strides.insert(mask.strides.begin(), 4 - mask.rank(), 0);
   mask.shape.insert(mask.shape.begin(), 4 - mask.rank(), 1);
   for (const int axis : {0, 1}) {

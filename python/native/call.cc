@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include <array>
 #include <bit>
 #include <functional>
 #include <string>
@@ -14,7 +15,7 @@ namespace {
 DType TypeOfArray(const Array& array, std::string_view name) {
   using Code = nb::dlpack::dtype_code;
   using enum DType;
-  static constexpr std::tuple<Code, int, DType> kTypes[] = {
+  static constexpr auto kTypes = std::to_array<std::tuple<Code, int, DType>>({
       {Code::Bfloat, 16, kBfloat16},
       {Code::Float, 16, kFloat16},
       {Code::Float, 32, kFloat32},
@@ -33,7 +34,7 @@ DType TypeOfArray(const Array& array, std::string_view name) {
       {Code::Complex, 128, kComplex128},
       {Code::Float8_E4M3FN, 8, kFloat8E4M3},
       {Code::Float8_E5M2, 8, kFloat8E5M2},
-  };
+  });
   for (const auto& [code, bits, type] : kTypes) {
     if (array.dtype() == nb::dlpack::dtype{static_cast<uint8_t>(code), static_cast<uint8_t>(bits), 1}) return type;
   }
