@@ -3,6 +3,7 @@
 #include "support/device.h"
 #include "support/sparse_scene.h"
 
+// NOLINTBEGIN(bugprone-unchecked-optional-access): a call has its tensors unless a test takes one away
 namespace foothill::test {
 namespace {
 
@@ -109,3 +110,4 @@ TEST_F(BlockSparseOnEveryPath, NaNInAKeptBlockShows) {
 
 }  // namespace
 }  // namespace foothill::test
+// NOLINTEND(bugprone-unchecked-optional-access)

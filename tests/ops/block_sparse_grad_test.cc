@@ -7,6 +7,7 @@
 #include "support/device.h"
 #include "support/sparse_scene.h"
 
+// NOLINTBEGIN(bugprone-unchecked-optional-access): a call has its tensors unless a test takes one away
 namespace foothill::test {
 namespace {
 
@@ -94,7 +95,7 @@ void ExpectGradsAccurate(const SparseCase& config, Random& random, aclrtStream s
 
 TEST(SparseGradOnEveryPath, MatchesTheReferenceOnRandomCases) {
   WithExtensions([](aclrtStream stream) {
-    for (uint64_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
+    for (uint64_t seed = 0; seed < 15 * TestRounds() && !HasFailure(); ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       Random random(seed);
       ExpectGradsAccurate(seed % 4 == 0 ? RandomSparseCase(random) : RandomExtendedCase(random), random, stream);
@@ -231,3 +232,4 @@ TEST(SparseGrad, WithNoQueriesTheKeysGetZeros) {
 
 }  // namespace
 }  // namespace foothill::test
+// NOLINTEND(bugprone-unchecked-optional-access)

@@ -5,6 +5,7 @@
 
 #include "support/device.h"
 
+// NOLINTBEGIN(bugprone-unchecked-optional-access): a call has its tensors unless a test takes one away
 namespace foothill::test {
 
 SparseCase RandomSparseCase(Random& random) {
@@ -86,8 +87,8 @@ std::vector<double> TokenRows::Noise(int64_t features, double offset, Random& ra
   return values;
 }
 
-SparseScene::SparseScene(const SparseCase& sparse_case, Random& random)
-    : config(sparse_case),
+SparseScene::SparseScene(SparseCase sparse_case, Random& random)
+    : config(std::move(sparse_case)),
       queries(config, config.query_lengths, config.kv_heads * config.group),
       keys(config, config.key_lengths, config.kv_heads),
       random_(random) {
@@ -256,3 +257,4 @@ void SparseScene::ExpectAccurate(aclrtStream stream) const {
 }
 
 }  // namespace foothill::test
+// NOLINTEND(bugprone-unchecked-optional-access)

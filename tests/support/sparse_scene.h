@@ -68,7 +68,7 @@ struct SparseOutcome {
 
 class SparseScene {
  public:
-  SparseScene(const SparseCase& sparse_case, Random& random);
+  SparseScene(SparseCase sparse_case, Random& random);
 
   // Poisoned, and strided if the case is.
   DeviceTensor Make(aclDataType type, const Shape& shape) const;

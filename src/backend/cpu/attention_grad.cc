@@ -92,7 +92,7 @@ class GradWave {
         if (patch.first() || patch.last() || patch.cost() > 0) patches.push_back(patch);
       }
     }
-    std::ranges::stable_sort(patches, std::greater(), &GradPatch::cost);
+    std::ranges::sort(patches, std::greater(), &GradPatch::cost);
     return patches;
   }
 

@@ -62,7 +62,8 @@ tbb::task_arena* CreateArena() {
   if (threads == 1) return nullptr;
   // Left alone, TBB starts no more threads than there are cores.
   if (PoolSize() > tbb::info::default_concurrency()) {
-    [[maybe_unused]] static const auto* const limit =
+    // Volatile, or the compiler drops the only pointer and LeakSanitizer reports the object.
+    [[maybe_unused]] static const auto* const volatile limit =
         new tbb::global_control(tbb::global_control::max_allowed_parallelism, PoolSize());
   }
   auto* arena = new tbb::task_arena(threads);

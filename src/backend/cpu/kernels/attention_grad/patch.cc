@@ -15,7 +15,7 @@ namespace {
 
 // The one sink of all five products, so that the tiles are compiled once for storing and once for adding.
 template <bool kAdds>
-HWY_NOINLINE void MultiplyInto(float* result, int64_t pitch, const Product& product, PrefetchQueue& prefetcher) {
+HWY_INLINE void MultiplyInto(float* result, int64_t pitch, const Product& product, PrefetchQueue& prefetcher) {
   const auto keep = [result, pitch](int64_t row, int64_t column, Floats sum) {
     float* at = result + row * pitch + column;
     Store(kAdds ? Load(at) + sum : sum, at);
@@ -80,10 +80,9 @@ class GradPatchTask {
   void Pack(const HeadsView& view, const GradGroup& group, PackedRows& to) {
     SourceRows source = tensors_.RowsOf(view, group.queries);
     const std::span<const float> origins(memory_.SumsOf(group).origin, group.queries.rows());
-    const bool all_see_keys = std::ranges::find(origins, kInfinity) == origins.end();
     std::array<const std::byte*, kMostGradRows> copies;
-    if (kCellDepth > 1 && all_see_keys && group.queries.heads == 1 && source.stride == 1 &&
-        view.token_stride == memory_.depth * kCellDepth && source.length == view.token_stride &&
+    if (kCellDepth > 1 && std::ranges::count(origins, kInfinity) == 0 && group.queries.heads == 1 &&
+        source.stride == 1 && view.token_stride == memory_.depth * kCellDepth && source.length == view.token_stride &&
         reinterpret_cast<uintptr_t>(source.starts[0]) % sizeof(float) == 0) {
       to.along = reinterpret_cast<const float*>(source.starts[0]);
       to.along_pitch = memory_.depth;
