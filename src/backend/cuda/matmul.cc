@@ -43,7 +43,14 @@ struct BlasMatrices {
   int64_t pitch;
   int64_t batch_stride;
 
-  // The view's last axis becomes the rows, and those between its first and last the columns, if the strides allow.
+  // The view's last axis becomes the rows, and those between its first and last the columns.
+  static BlasMatrices OfContiguous(const TensorView& view) {
+    const int64_t rows = view.shape.back();
+    const int64_t elements = view.elements() / view.shape[0];
+    return {view.data, view.type, rows, elements / rows, rows, elements};
+  }
+
+  // The same, if the strides allow.
   static std::optional<BlasMatrices> Of(const TensorView& view) {
     const int64_t rows = view.shape.back();
     BlasMatrices matrices{view.data, view.type, rows, 1, rows, view.strides[0]};
@@ -83,14 +90,15 @@ class BlasProduct {
       : batch_(static_cast<int32_t>(problem.batch())),
         workspace_(workspace),
         stream_(stream),
-        left_(BlasMatrices::Of(problem.left).value()),
+        left_(BlasMatrices::OfContiguous(problem.left)),
         right_(ReadRight(problem.right)) {}
 
   // False, with nothing launched, if cuBLASLt has no kernel for this.
   bool Multiply(const BlasMatrices& output, const BiasRows& bias, bool gelu) const {
     cublasLtMatmulDescOpaque_t operation;
     const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
-      CheckBlas(cublasLtMatmulDescSetAttribute(&operation, attribute, &value, sizeof(decltype(value))));
+      CheckBlas(cublasLtMatmulDescSetAttribute(&operation, attribute, static_cast<const void*>(&value),
+                                               sizeof(decltype(value))));
     };
     CheckBlas(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
     set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{transposed_ ? CUBLAS_OP_T : CUBLAS_OP_N});
@@ -144,7 +152,7 @@ class BlasProduct {
     right_copy_ = AllocateOn(stream_, right.elements() * SizeOf(right.type));
     const TensorView dense = TensorView::Contiguous(right_copy_.get(), right.type, right.shape);
     RunCopy(dense, right, stream_);
-    return BlasMatrices::Of(dense).value();
+    return BlasMatrices::OfContiguous(dense);
   }
 
   int32_t batch_;
@@ -191,7 +199,7 @@ void RunMatmul(const MatmulProblem& problem, std::byte* workspace, const GpuStre
 
   const TensorView products =
       TensorView::Contiguous(workspace + kLibraryWorkspace, DType::kFloat32, problem.output.shape);
-  if (!product.Multiply(BlasMatrices::Of(products).value(), {}, false)) {
+  if (!product.Multiply(BlasMatrices::OfContiguous(products), {}, false)) {
     Fail(Fault::kUnsupported, "cuBLASLt has no kernel for {} times {}", ToString(problem.left.shape),
          ToString(problem.right.shape));
   }

@@ -32,7 +32,7 @@ void Guard(const void* start, const MemoryBlock& block) {
   const int owner = block.attributes.device;
   const bool open = block.attributes.type == cudaMemoryTypeHost || memory.user == kCopyEngine || memory.user == owner ||
                     (memory.user == 0 && memory.first_reads_second);
-  if (open) {
+  if (open) {  // NOLINT(bugprone-branch-clone): both are empty without the sanitizer
     ASAN_UNPOISON_MEMORY_REGION(start, block.bytes);
   } else {
     ASAN_POISON_MEMORY_REGION(start, block.bytes);
@@ -63,7 +63,7 @@ cudaError_t ReleaseWhenIdle(void* start, cudaMemoryType type) {
 cudaPointerAttributes AttributesOf(const void* address) {
   const auto found = memory.blocks.lower_bound(address);
   const bool inside = found != memory.blocks.end() &&
-                      std::less<const void*>()(address, static_cast<const char*>(found->first) + found->second.bytes);
+                      static_cast<const char*>(address) < static_cast<const char*>(found->first) + found->second.bytes;
   return inside ? found->second.attributes : cudaPointerAttributes{cudaMemoryTypeUnregistered, -1};
 }
 

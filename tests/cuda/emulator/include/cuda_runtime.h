@@ -64,12 +64,12 @@ cudaError_t cudaSetDevice(int gpu);
 cudaError_t cudaGetDevice(int* gpu);
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags);
 
-cudaError_t cudaMalloc(void** memory, size_t bytes);
-cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned flags);
-cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t stream);
-cudaError_t cudaFree(void* memory);
-cudaError_t cudaFreeHost(void* memory);
-cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
+cudaError_t cudaMalloc(void** start, size_t bytes);
+cudaError_t cudaHostAlloc(void** start, size_t bytes, unsigned flags);
+cudaError_t cudaMallocAsync(void** start, size_t bytes, cudaStream_t stream);
+cudaError_t cudaFree(void* start);
+cudaError_t cudaFreeHost(void* start);
+cudaError_t cudaFreeAsync(void* start, cudaStream_t stream);
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total);
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
