@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
+
+#include "backend/cpu/attention_decoding.h"
 
 namespace foothill::cpu {
 namespace {
@@ -18,9 +21,10 @@ AttentionProblem ProblemOf(int64_t heads, int64_t kv_heads, int64_t tokens) {
 }
 
 // The busiest thread's load over the mean, when each task goes to the first free thread.
-double Imbalance(const AttentionProblem& problem, int threads) {
-  std::vector<AttentionTask> tasks = CutIntoTasks(problem);
+double Imbalance(const AttentionProblem& problem, int threads, size_t* count = nullptr) {
+  std::vector<AttentionTask> tasks = CutIntoTasks(problem, 8);
   OrderTasks(problem, MaskTiles(problem), threads, tasks);
+  if (count != nullptr) *count = tasks.size();
   std::vector<double> loads(threads);
   for (const AttentionTask& task : tasks) *std::ranges::min_element(loads) += static_cast<double>(task.cost);
   return std::ranges::max(loads) * threads / std::accumulate(loads.begin(), loads.end(), 0.0);
@@ -31,7 +35,11 @@ TEST(AttentionTasks, CoverEachRowOnceAndStayInsideTheirBlock) {
     AttentionProblem problem = ProblemOf(6, 2, 3001);
     problem.blocks = {.present = true, .kept = {}, .queries = block};
     std::vector<int> visits(6 * 3001);
-    for (const AttentionTask& task : CutIntoTasks(problem)) {
+    const std::vector<std::byte> kept(24, std::byte{1});
+    problem.blocks.kept.data = const_cast<std::byte*>(kept.data());
+    std::vector<AttentionTask> tasks = CutIntoTasks(problem, 8);
+    OrderTasks(problem, MaskTiles(problem), 64, tasks);
+    for (const AttentionTask& task : tasks) {
       const QueryGroup& group = task.group;
       ASSERT_LE(group.rows(), kMostTaskRows);
       ASSERT_EQ(group.first_query / block, (group.first_query + group.queries - 1) / block);
@@ -51,6 +59,34 @@ TEST(AttentionTasks, VeryUnevenRowsAreBalanced) {
   AttentionProblem problem = ProblemOf(1, 1, kBlocks * 128);
   problem.blocks = {.present = true, .kept = {.data = kept.data(), .token_stride = kBlocks}};
   for (const int threads : {2, 3, 8}) EXPECT_LT(Imbalance(problem, threads), 1.03) << threads << " threads";
+}
+
+// Prints the figures in docs/performance.md.
+TEST(AttentionTasks, OneHeadFills64Cores) {
+  for (const int64_t tokens : {4096, 32760, 75600}) {
+    for (const std::string_view kind : {"dense", "causal", "sparse"}) {
+      if (tokens == 4096 && kind != "dense") continue;
+      const int64_t blocks = (tokens + 127) / 128;
+      std::vector<std::byte> kept(blocks * blocks);
+      std::mt19937 random(1);
+      std::ranges::generate(kept, [&] { return static_cast<std::byte>(random() % 10 == 0); });
+      AttentionProblem problem = ProblemOf(1, 1, tokens);
+      if (kind == "causal") problem.band.after = 0;
+      problem.blocks = {.present = kind == "sparse", .kept = {.data = kept.data(), .token_stride = blocks}};
+      size_t count = 0;
+      const double imbalance = Imbalance(problem, 64, &count);
+      std::cout << tokens << " tokens, " << kind << ": " << count << " tasks, imbalance " << imbalance << '\n';
+      EXPECT_LT(imbalance, 1.05);
+    }
+  }
+}
+
+TEST(AttentionTasks, OneQuerySplitsItsKeys) {
+  AttentionProblem problem = ProblemOf(4, 1, 1);
+  problem.sequences[0].keys = 40000;
+  std::vector<AttentionTask> tasks = CutIntoTasks(problem, 8);
+  const KeySplits splits(problem, tasks);
+  EXPECT_EQ(tasks.size(), 64);
 }
 
 TEST(AttentionTasks, DroppedBlocksAreNeverVisited) {

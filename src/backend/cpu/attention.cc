@@ -38,13 +38,13 @@ void RunChecked(const AttentionProblem& problem, const Workers& workers) {
   const Target target = TargetFor(problem.input_type);
   AttentionKernel* const wide = kWideKernels[target.index];
   const ThinAttention& thin = *kThinKernels[problem.input_type == DType::kInt8 ? VectorTarget().index : target.index];
-  std::vector<AttentionTask> tasks = CutIntoTasks(problem);
-  JoinNeighbouringHeads(problem, thin.most_rows, tasks);
+  std::vector<AttentionTask> tasks = CutIntoTasks(problem, thin.most_rows);
+  JoinNeighbouringHeads(problem, tasks);
   const KeySplits splits(problem, tasks);
   OrderTasks(problem, tiles, workers.threads(), tasks);
   workers.ParallelForLookingAhead(std::ssize(tasks), [&](int64_t index, Workers::NextItem next_index) {
     const AttentionTask& task = tasks[index];
-    (task.group.rows() <= thin.most_rows ? thin.run : wide)(problem, tiles, task, [&]() -> const AttentionTask* {
+    (task.thin ? thin.run : wide)(problem, tiles, task, [&]() -> const AttentionTask* {
       const auto next = next_index();
       return next ? &tasks[*next] : nullptr;
     });

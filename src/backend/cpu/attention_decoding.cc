@@ -18,18 +18,17 @@ struct KeyParts {
 };
 
 KeyParts PartsOf(const AttentionProblem& problem, const QueryGroup& group, int64_t most) {
-  // Fewer would not repay the merge.
-  constexpr int64_t kFewestKeys = 512;
   const Sequence& sequence = problem.sequences[group.sequence];
-  if (group.queries < sequence.queries) return {{}, 1};
-  const KeyRange keys = {BandOf(problem.band, sequence, 0).begin / kStepKeys * kStepKeys,
-                         BandOf(problem.band, sequence, sequence.queries - 1).end};
-  return {keys, std::clamp<int64_t>(keys.size() / kFewestKeys, 1, most)};
+  // Fewer would not repay the merge, and many queries are better split by rows.
+  const int64_t fewest_keys = std::max<int64_t>(512, 2 * sequence.queries);
+  const KeyRange keys = {BandOf(problem.band, sequence, group.first_query).begin / kStepKeys * kStepKeys,
+                         BandOf(problem.band, sequence, group.first_query + group.queries - 1).end};
+  return {keys, std::clamp<int64_t>(keys.size() / fewest_keys, 1, most)};
 }
 
 }  // namespace
 
-void JoinNeighbouringHeads(const AttentionProblem& problem, int64_t thin_rows, std::vector<AttentionTask>& tasks) {
+void JoinNeighbouringHeads(const AttentionProblem& problem, std::vector<AttentionTask>& tasks) {
   const bool masks_differ = (problem.blocks.present && problem.blocks.kept.head_stride != 0) ||
                             (problem.mask.present() && problem.mask.values.head_stride != 0);
   if (masks_differ || problem.key.head_stride != problem.key_size) return;
@@ -38,7 +37,7 @@ void JoinNeighbouringHeads(const AttentionProblem& problem, int64_t thin_rows, s
     const QueryGroup& group = task.group;
     AttentionTask* last = kept > 0 ? &tasks[kept - 1] : nullptr;
     const bool whole = group.heads * problem.kv_heads == problem.heads &&
-                       group.queries == problem.sequences[group.sequence].queries && group.rows() <= thin_rows;
+                       group.queries == problem.sequences[group.sequence].queries && task.thin;
     if (whole && last != nullptr && last->group.sequence == group.sequence && last->groups < kMostTaskGroups) {
       ++last->groups;
     } else {

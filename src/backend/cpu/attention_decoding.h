@@ -8,9 +8,9 @@
 
 namespace foothill::cpu {
 
-// Where neighbouring key heads share pages, joins their tasks of up to `thin_rows` rows, so that memory is read in
+// Where neighbouring key heads share pages, joins their thin tasks, so that memory is read in
 // order.
-void JoinNeighbouringHeads(const AttentionProblem& problem, int64_t thin_rows, std::vector<AttentionTask>& tasks);
+void JoinNeighbouringHeads(const AttentionProblem& problem, std::vector<AttentionTask>& tasks);
 
 // A group whose keys were shared among several tasks. Part p left its partial results at first + p * stride.
 struct SplitGroup {

@@ -8,6 +8,8 @@
 
 namespace foothill::cpu {
 
+// A wide task goes through its rows a panel at a time, and no panel's result depends on the others.
+inline constexpr int64_t kPanelRows = 64;
 inline constexpr int64_t kMostTaskRows = 256;
 inline constexpr int kMostTaskGroups = 4;
 inline constexpr int64_t kEnoughTasks = 64;  // to fill a large machine
@@ -18,7 +20,8 @@ inline int64_t PartialPitch(const AttentionProblem& problem) { return problem.va
 struct AttentionTask {
   QueryGroup group;
   int64_t cost = 0;  // about the number of scores
-  int groups = 1;    // a thin task may take the same queries of the following key heads too
+  bool thin = false;
+  int groups = 1;  // a thin task may take the same queries of the following key heads too
   KeyRange keys = kAllKeys;
   float* partial = nullptr;  // where a task that has only some of the keys leaves its results
 
@@ -34,9 +37,10 @@ struct AttentionTask {
 };
 
 // The cut depends on shapes alone. Tasks that read the same keys stay together, for the caches' sake.
-std::vector<AttentionTask> CutIntoTasks(const AttentionProblem& problem);
+std::vector<AttentionTask> CutIntoTasks(const AttentionProblem& problem, int64_t thin_rows);
 
-// Sets the costs, and moves to the front the tasks that would unbalance `threads` threads if they came late.
+// Sets the costs, parts the panels of tasks that are too large for `threads` threads to finish together, and moves to
+// the front those that would unbalance them if they came late. None of that changes a bit of the result.
 void OrderTasks(const AttentionProblem& problem, const MaskTiles& tiles, int threads,
                 std::vector<AttentionTask>& tasks);
 

@@ -15,7 +15,6 @@ namespace foothill::cpu::FOOTHILL_TARGET {
 namespace {
 
 // A panel's queries, and then its scores, stay in the first-level cache while keys and values stream by.
-constexpr int64_t kPanelRows = 64;
 constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
 
 class WideTask {
@@ -121,7 +120,7 @@ class WideTask {
       const int64_t skipped = scores.keys.begin - step.begin;
       ComputeScores(scores, {keys.cells + skipped * keys.pitch, keys.pitch}, prefetch);
       SoftmaxStep(rows_, scores);
-      if (finite) {
+      if (finite || AllFinite(rows_.Values(scores.keys.partial))) {
         AddValues(scores, values_ + skipped / kCellDepth * value_pitch_, prefetch);
       } else {
         StartSums(first);
