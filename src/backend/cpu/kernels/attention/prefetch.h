@@ -4,7 +4,7 @@
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
-// Brings rows into the second-level cache a few at a time, beside the arithmetic. The hardware cannot guess the next
+// Brings rows into the cache a few at a time, beside the arithmetic. The hardware cannot guess the next
 // kept block or the next task, and loses its way between strided rows.
 class RowPrefetcher {
  public:
@@ -28,8 +28,8 @@ class RowPrefetcher {
     for (int64_t index = done_; index < end; ++index) {
       const auto [start, bytes] = rows_[index];
       for (int64_t byte = 0; byte < bytes; byte += 2 * kCacheLine) {
-        __builtin_prefetch(start + byte, 0, 2);
-        __builtin_prefetch(start + std::min(byte + kCacheLine, bytes - 1), 0, 2);
+        __builtin_prefetch(start + byte);
+        __builtin_prefetch(start + std::min(byte + kCacheLine, bytes - 1));
       }
     }
     done_ = end;
@@ -37,7 +37,7 @@ class RowPrefetcher {
 
  private:
   static constexpr int64_t kCacheLine = 64;
-  static constexpr int64_t kStreams = 4;
+  static constexpr int64_t kStreams = 8;
 
   struct Row {
     const std::byte* start;

@@ -21,7 +21,8 @@ class ThinTask {
         problem_(problem),
         task_(task),
         key_width_(PackedWidth(CeilDiv(problem.key_size, kCellDepth))),
-        value_width_(RoundUp(problem.value_size, kVectorParts)) {
+        value_width_(RoundUp(problem.value_size, kVectorParts)),
+        prefetch_period_(std::bit_floor<uint64_t>(task.groups)) {
     const int64_t rows = kRows * task.groups;
     const auto buffers = ScratchBuffers<4>({rows * key_width_, (kStepKeys + kLanes) * kRows, rows * value_width_,
                                             kStepKeys * std::max(key_width_, value_width_)});
@@ -34,14 +35,16 @@ class ThinTask {
 
   void Run(const MaskTiles& tiles, NextTask next_task) {
     const KeyWalk walk(problem_, tiles, task_.group, task_.keys);
+    // Keys that many tasks read in turn stay in the last-level cache, and prefetching them then only costs time.
+    const Sequence& sequence = RowsOf(0).sequence;
+    const bool cached = sequence.queries > 8 * task_.group.queries &&
+                        sequence.keys * (problem_.key_size + problem_.value_size) * RowsOf(0).input_size <= 4 << 20;
     for (KeyStep step = walk.Next(0); !step.empty();) {
       const KeyStep next = walk.Next(step.end);
       ahead_.Clear();
-      if (const AttentionTask* later = next.empty() ? next_task() : &task_) {
+      if (const AttentionTask* later = cached ? nullptr : next.empty() ? next_task() : &task_) {
         ahead_.AddStep(*later, next.empty() ? KeyWalk(problem_, tiles, later->group, later->keys).Next(0) : next);
       }
-      // Both products prefetch once per line of scores.
-      prefetch_period_ = std::bit_floor<uint64_t>(task_.groups);
       for (int index = 0; index < task_.groups; ++index) Step(index, step);
       step = next;
     }
@@ -107,6 +110,7 @@ class ThinTask {
     return Load(reinterpret_cast<const T*>(row) + cell);
   }
 
+  // Both products call this once per line of scores. One prefetched row serves all of the groups.
   HWY_INLINE void Prefetch(int64_t line) {
     if ((line & (prefetch_period_ - 1)) == 0) ahead_.Advance(kKeysPerLine);
   }
@@ -194,7 +198,7 @@ class ThinTask {
   const AttentionTask& task_;
   const int64_t key_width_;
   const int64_t value_width_;
-  int64_t prefetch_period_ = 1;
+  const int64_t prefetch_period_;
   float* queries_;  // [group][row][cell]
   float* scores_;   // [key][row]
   float* sums_;     // [group][row][feature]
