@@ -196,8 +196,8 @@ class ThreadExchange final : public Exchange {
 
   void Read(std::unique_lock<std::mutex>& lock, Posting& receive) {
     Posting& send = *receive.match;
+    reading_.push_back(&send);  // first, because it may throw, and the sender waits for whatever is being read
     send.state = kBeingRead;
-    reading_.push_back(&send);
     if (receive.borrower != nullptr) {
       *receive.borrower = send.view;
       queue_->Await(*send.posted);
