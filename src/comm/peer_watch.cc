@@ -65,7 +65,9 @@ void PeerWatch::ConnectLinks(const std::vector<int>& peers) {
 void PeerWatch::AwaitSetUp(FunctionRef<bool()> done) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return failure_ || done(); });
-  if (failure_ && !std::ranges::all_of(peers_, &Peer::ready)) throw Error(*failure_);
+  // The failure of a quick rank's first operation may overtake another peer's word that it is ready.
+  const auto all_ready = [this] { return std::ranges::all_of(peers_, &Peer::ready); };
+  if (failure_ && !changed_.wait_for(lock, std::chrono::milliseconds(500), all_ready)) throw Error(*failure_);
 }
 
 std::shared_ptr<Links> PeerWatch::links() const {
