@@ -100,7 +100,11 @@ class ThreadExchange final : public Exchange {
   void GiveBack() override {
     if (reading_.empty()) return;
     std::shared_ptr<const Marker> read;
-    UnlessTheDeviceFailed([&] { read = queue_->Mark(); });
+    try {
+      read = queue_->Mark();
+    } catch (const std::exception&) {  // with no marker to wait for, the lenders need the reads to be over
+      UnlessTheDeviceFailed([this] { queue_->Finish(); });
+    }
     const std::scoped_lock lock(group_.mutex);
     EndReads(read);
   }
@@ -116,7 +120,7 @@ class ThreadExchange final : public Exchange {
   static void UnlessTheDeviceFailed(FunctionRef<void()> step) {
     try {
       step();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     }
   }
 

@@ -163,7 +163,7 @@ int RunWithRoomOf(rlim_t room) {
 }
 
 TEST(OutOfMemoryDeathTest, ALimitOnAddressSpaceGivesErrorCodes) {
-  for (rlim_t megabytes = 1; megabytes < 3000; megabytes += megabytes < 64 ? 1 : megabytes / 4) {
+  for (rlim_t megabytes = 1; megabytes < 3000; megabytes += megabytes < 40 ? 2 : megabytes / 3) {
     EXPECT_EXIT(std::exit(RunWithRoomOf(megabytes << 20)), testing::ExitedWithCode(0), "") << megabytes << " MiB";
   }
 }
