@@ -1,5 +1,6 @@
 // One block of a product. A panel of weights stays in cache while the block's rows stream past it, a few at a time.
 #include "backend/cpu/kernels/matmul/epilogue.h"
+#include "backend/cpu/kernels/matmul/thin.h"
 #include "backend/cpu/kernels/matmul/weight_panels.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
@@ -20,18 +21,20 @@ void PackLeft(const MatmulProblem& problem, const std::byte* first, int64_t rows
   PackAlongRows({{starts.data(), static_cast<size_t>(rows)}, depth, 1, problem.left.type}, to, pitch);
 }
 
-}  // namespace
+// A last few rows alone would fill no tile, so the group before them is halved.
+int64_t RowsToTake(int64_t left) {
+  return left > kRowsAtOnce && left < kRowsAtOnce + kTileRows ? kRowsAtOnce / 2 : std::min(left, kRowsAtOnce);
+}
 
-void MultiplyBlock(const MatmulProblem& problem, const MatmulBlock& block) {
-  [[maybe_unused]] const FloatModeScope float_mode;
+void MultiplyByPanels(const MatmulProblem& problem, const MatmulBlock& block) {
   const PanelShape shape(problem);
   const bool in_place = IsLeftInCells(problem);
   const bool one_pass = shape.depth >= problem.depth();
   const int64_t left_pitch = in_place ? problem.depth() / kCellDepth : SpreadPitch(shape.depth / kCellDepth);
-  const int64_t sum_pitch = shape.columns;
   const auto [panel_memory, staging, packed_left, all_sums, bias] = ScratchBuffers<5>(
       {2 * shape.floats(), WeightPanels::kStagingFloats, in_place ? 0 : block.rows * left_pitch,
-       one_pass ? kRowsAtOnce * sum_pitch : block.rows * RoundUp(block.columns, shape.columns), block.columns});
+       one_pass ? kRowsAtOnce * PanelShape::kColumns : block.rows * RoundUp(block.columns, PanelShape::kColumns),
+       block.columns});
   WeightPanels panels(problem, block, shape, panel_memory, staging);
   const Epilogue epilogue(problem, block, bias);
   const std::byte* rows_start =
@@ -42,31 +45,43 @@ void MultiplyBlock(const MatmulProblem& problem, const MatmulBlock& block) {
     const bool last_pass = first_depth + depth == problem.depth();
     const std::byte* source = rows_start + first_depth * 2;
     const float* left = in_place ? reinterpret_cast<const float*>(source) : packed_left;
-    for (int64_t column = 0; column < block.columns; column += shape.columns) {
-      const int64_t columns = std::min(shape.columns, block.columns - column);
+    for (int64_t column = 0; column < block.columns; column += PanelShape::kColumns) {
+      const int64_t columns = std::min(PanelShape::kColumns, block.columns - column);
       const int64_t vectors = CeilDiv(columns, kLanes);
       const float* panel = panels.Take(CeilDiv(block.rows, kTileRows) * CeilDiv(vectors, kTileVectors));
       for (int64_t row = 0, rows = 0; row < block.rows; row += rows) {
-        // A last few rows alone would fill no tile.
-        rows = std::min(block.rows - row, block.rows - row < kRowsAtOnce + kTileRows && block.rows - row > kRowsAtOnce
-                                              ? kRowsAtOnce / 2
-                                              : kRowsAtOnce);
+        rows = RowsToTake(block.rows - row);
         if (!in_place && column == 0) {
           PackLeft(problem, source + row * problem.depth() * 2, rows, depth, packed_left + row * left_pitch,
                    left_pitch);
         }
         if (last_pass) epilogue.Prefetch(row, rows, column, columns);
-        float* sums = one_pass ? all_sums : all_sums + column * block.rows + row * sum_pitch;
-        const auto add = [sums, sum_pitch, first = first_depth == 0](int64_t sum_row, int64_t lane, Floats sum) {
-          float* to = sums + sum_row * sum_pitch + lane;
+        float* sums = one_pass ? all_sums : all_sums + column * block.rows + row * PanelShape::kColumns;
+        const auto add = [sums, first = first_depth == 0](int64_t sum_row, int64_t lane, Floats sum) {
+          float* to = sums + sum_row * PanelShape::kColumns + lane;
           Store(first ? sum : sum + Load(to), to);
         };
-        Multiply(
-            {left + row * left_pitch, left_pitch, 1, panel, shape.pitch, rows, vectors, CeilDiv(depth, kCellDepth)},
-            add, [&panels] { panels.Advance(); });
-        if (last_pass) epilogue.Write(sums, sum_pitch, row, rows, column, columns);
+        Multiply({left + row * left_pitch, left_pitch, 1, panel, PanelShape::kPitch, rows, vectors,
+                  CeilDiv(depth, kCellDepth)},
+                 add, [&panels] { panels.Advance(); });
+        if (last_pass) epilogue.Write(sums, PanelShape::kColumns, row, rows, column, columns);
       }
     }
+  }
+}
+
+}  // namespace
+
+void MultiplyBlock(const MatmulProblem& problem, const MatmulBlock& block) {
+  // Up to here, packing the weights costs more than the tiles gain. AMX's tall tiles gain sooner.
+  constexpr int64_t kMostThinRows = kTileRows > 8 ? 8 : 32;
+  [[maybe_unused]] const FloatModeScope float_mode;
+  if (problem.rows() > kMostThinRows) {
+    MultiplyByPanels(problem, block);
+  } else if (problem.left.type == DType::kBfloat16) {
+    ThinBlock<Bfloat>(problem, block).Run();
+  } else if constexpr (kCellDepth == 1) {
+    ThinBlock<Half>(problem, block).Run();
   }
 }
 

@@ -13,22 +13,19 @@ namespace foothill::cpu::FOOTHILL_TARGET {
 
 // Depends on the problem alone, because the depth of a panel sets the order of summation.
 struct PanelShape {
-  explicit PanelShape(const MatmulProblem& problem) : transposed(problem.right.strides[2] != 1) {
-    // Many rows want deep panels, which keep the sums in registers. Few rows are bound by memory, which is quickest
-    // along the weights' own rows.
-    const bool shallow = problem.rows() <= 32 && !transposed;
-    const int64_t most_depth = (shallow ? 16 : 1024) * kCellDepth;
-    depth = RoundUp(CeilDiv(problem.depth(), CeilDiv(problem.depth(), most_depth)), kCellDepth);
-    columns = shallow ? 256 : 64;
-    pitch = columns == kTileVectors * kLanes ? columns : SpreadPitch(columns);
-  }
+  // Deep enough for the sums to stay in registers, while two panels fit the second-level cache.
+  static constexpr int64_t kMostDepth = 1024 * kCellDepth;
+  static constexpr int64_t kColumns = 64;
+  static constexpr int64_t kPitch = kColumns == kTileVectors * kLanes ? kColumns : SpreadPitch(kColumns);
 
-  int64_t floats() const { return PackedWidth(depth / kCellDepth) * pitch; }
+  explicit PanelShape(const MatmulProblem& problem)
+      : transposed(problem.right.strides[2] != 1),
+        depth(RoundUp(CeilDiv(problem.depth(), CeilDiv(problem.depth(), kMostDepth)), kLanes * kCellDepth)) {}
+
+  int64_t floats() const { return depth / kCellDepth * kPitch; }
 
   bool transposed;
   int64_t depth;  // in elements
-  int64_t columns;
-  int64_t pitch;
 };
 
 // Gives a block's panels from left to right, and then those of the next depth.
@@ -47,8 +44,8 @@ class WeightPanels {
         column_bytes_(problem.right.strides[2] * kElementBytes),
         weights_(problem.right.data + block.batch * problem.right.strides[0] * kElementBytes +
                  block.first_column * column_bytes_),
-        piece_depth_(shape.transposed ? kPieceCells * kCellDepth : std::max<int64_t>(512 / shape.columns, kCellDepth)),
-        piece_columns_(shape.transposed ? kLanes : shape.columns),
+        piece_depth_(shape.transposed ? kPieceCells * kCellDepth : 16),
+        piece_columns_(shape.transposed ? kLanes : PanelShape::kColumns),
         packing_(panels),
         in_use_(panels + shape.floats()),
         staging_(staging) {
@@ -70,6 +67,7 @@ class WeightPanels {
 
  private:
   static constexpr int64_t kElementBytes = 2;
+  static constexpr int64_t kLeastLead = 3;
 
   // A piece, and the panel that it is in.
   struct Cursor {
@@ -84,7 +82,7 @@ class WeightPanels {
   Cursor StartOfPanel(int64_t depth, int64_t column) const {
     return {depth,  column,
             depth,  std::min(depth + shape_.depth, depth_),
-            column, std::min(column + shape_.columns, columns_)};
+            column, std::min(column + PanelShape::kColumns, columns_)};
   }
 
   // Returns whether that ended a panel.
@@ -125,18 +123,19 @@ class WeightPanels {
     std::array<const std::byte*, 16> starts;
     for (int64_t run = 0; run < runs.count; ++run) starts[run] = runs.first + run * runs.step;
     const SourceRows rows{{starts.data(), static_cast<size_t>(runs.count)}, runs.length, 1, type_};
-    float* to = packing_ + (at.depth - at.depth_begin) / kCellDepth * shape_.pitch + (at.column - at.column_begin);
+    float* to =
+        packing_ + (at.depth - at.depth_begin) / kCellDepth * PanelShape::kPitch + (at.column - at.column_begin);
     if (shape_.transposed) {
-      PackTransposed(rows, to, shape_.pitch, staging_);
+      PackTransposed(rows, to, PanelShape::kPitch, staging_);
     } else {
-      PackAcrossRows(rows, to, shape_.pitch);
+      PackAcrossRows(rows, to, PanelShape::kPitch);
     }
   }
 
   // What a step packs, the step before it fetched.
   HWY_NOINLINE void PackPieces(int64_t count) {
     for (int64_t piece = 0; piece < count && !complete_; ++piece) {
-      for (; lead_ <= std::max(count, lead_pieces_) && fetch_.depth < depth_; ++lead_, Step(fetch_))
+      for (; lead_ <= std::max(count, kLeastLead) && fetch_.depth < depth_; ++lead_, Step(fetch_))
         Fetch(RunsOf(fetch_));
       Pack(pack_);
       --lead_;
@@ -144,7 +143,6 @@ class WeightPanels {
     }
   }
 
-  const int64_t lead_pieces_ = 6;
   const PanelShape shape_;
   const DType type_;
   const int64_t depth_;
