@@ -75,6 +75,8 @@ class ProcessTransport final : public Transport {
   void Abort(const Error& cause) override { watch_->Abort(cause); }
   std::optional<Error> Failure() const override { return watch_->Failure(); }
 
+  bool IsInOneProcess() const override { return false; }
+
   void Leave() override {
     local_->Leave();
     watch_->Leave();

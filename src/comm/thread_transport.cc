@@ -269,6 +269,8 @@ class ThreadTransport final : public Transport {
     return group_->failure;
   }
 
+  bool IsInOneProcess() const override { return true; }
+
   void Leave() override {
     const std::scoped_lock lock(group_->mutex);
     group_->ranks[seat_.rank].left = true;

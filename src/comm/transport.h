@@ -71,6 +71,8 @@ class Transport {
   virtual void Abort(const Error& cause) = 0;
   virtual std::optional<Error> Failure() const = 0;
 
+  virtual bool IsInOneProcess() const = 0;
+
   // From now on, a peer that waits for this rank fails.
   virtual void Leave() = 0;
 

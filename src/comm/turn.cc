@@ -136,6 +136,17 @@ void Turn::AwaitAgreement() {
   }
 }
 
+bool Turn::AllSay(bool answer) {
+  answers_.assign(size(), answer ? 1 : 0);
+  Exchange& exchange = Open(Channel::kHeader);
+  ForEachPeer([&](int peer) {
+    exchange.Receive(peer, TensorView::Bytes(&answers_[peer], 1));
+    exchange.Send(peer, TensorView::Bytes(&answers_[rank()], 1));
+  });
+  exchange.AwaitAll();
+  return std::ranges::count(answers_, 1) == size();
+}
+
 void Turn::Abort(const Error& error) const {
   const Fault fault = error.fault();
   const bool names_its_rank = fault == Fault::kRanksDisagree || fault == Fault::kPeerTimeout ||

@@ -31,6 +31,7 @@ class Turn {
 
   int rank() const { return communicator_->seat_.rank; }
   int size() const { return communicator_->seat_.size; }
+  bool IsInOneProcess() const { return communicator_->transport_->IsInOneProcess(); }
 
   // Each rank starts at its own neighbour, so that they do not all turn to the same peer at once.
   void ForEachPeer(FunctionRef<void(int)> body) const {
@@ -57,6 +58,9 @@ class Turn {
   // Waits for those descriptions, and throws Fault::kRanksDisagree unless they are as expected.
   void AwaitAgreement();
 
+  // Whether every rank gives true. Once in a turn.
+  bool AllSay(bool answer);
+
  private:
   using Header = std::array<char, 256>;
 
@@ -79,6 +83,7 @@ class Turn {
   std::stop_token stop_;
   std::deque<Header> told_;
   std::deque<Expectation> expectations_;
+  std::vector<uint8_t> answers_;
   std::array<Exchange*, 2> headers_{};  // of kHeader and kReply
   std::vector<std::unique_ptr<Exchange>> exchanges_;
 };

@@ -33,6 +33,7 @@ TEST(ExpertLayerOnEveryPath, ProductsOfManyPanels) {
     for (const aclDataType type : {ACL_FLOAT16, ACL_BF16}) {
       for (const Storage storage : {Storage::kPlain, Storage::kTransposedWeight}) {
         ExpertScene(grid, {type, 1, 1, 1, 1, 21, 531, 2, true, storage}).Check();
+        ExpertScene(grid, {type, 0, 4, 1, 7, 35, 1203, 3, false, storage}).Check();
         ExpertScene(grid, {type, 0, 4, 1, 13, 1031, 5, 3, true, storage}).Check();
       }
       CheckBothHalves(grid, {type, 1, 3, 1, 135, 5, 67, 2, true});
@@ -63,7 +64,9 @@ TEST(ExpertLayer, GridsInBothNumberings) {
       CheckDrawnLayers(Grid(self, 2, 4, ep_first), 5, 5, 12);
     }
   });
-  OnCluster({.ranks = 4}, [](const Rank& self) { CheckLongPipelines(Grid(self, 2, 2, /*ep_first=*/true)); });
+  // Ranks of one process take larger chunks.
+  OnCluster({.ranks = 4},
+            [](const Rank& self) { CheckBothHalves(Grid(self, 2, 2), {ACL_BF16, 1, 1, 3, 257, 64, 3, 2, true}); });
 }
 
 TEST(ExpertLayer, SixtyFourRanks) {
@@ -98,6 +101,13 @@ TEST_P(ExpertLayerAcross, MatchesTheUnshardedLayer) {
 INSTANTIATE_TEST_SUITE_P(Clusters, ExpertLayerAcross,
                          testing::Values(Cluster{4, 4}, Cluster{8, 2}, Cluster{4, 4, Joining::kRankTable, true}),
                          NameOfCluster);
+
+// Rank 0 sees only peers in its own process, and must still cut its chunks as the others do.
+TEST(ExpertLayer, AGridThatIsUnevenlySpreadOverProcesses) {
+  OnCluster({.ranks = 6, .processes = 2}, [](const Rank& self) {
+    if (self.rank < 4) CheckBothHalves(Grid(self, 2, 2), {ACL_BF16, 1, 1, 1, 97, 256, 3});
+  });
+}
 
 TEST(ExpertLayer, ARepeatableExecutorTakesANewTurnAndGivesTheSameBits) {
   OnThreads(4, [](const Rank& self) {

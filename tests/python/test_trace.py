@@ -74,16 +74,17 @@ def group(*devices):
 ep, calls = group(0, 1), []
 for device in 0, 1:
     check(library.aclrtSetDevice(device))
-    x, weight, y = (torch.ones(shape).bfloat16() for shape in ((8, 128, 512), (4, 512, 16), (4, 256, 16)))
-    calls.append(Operator("aclnnAlltoAllAllGatherBatchMatMul", x, weight, None, ep, group(device), 2, 1, 0, 0, y, None, None))
+    x, weight, y = (torch.ones(shape).bfloat16() for shape in ((8, 256, 512), (4, 512, 16), (4, 512, 16)))
+    arguments = x, weight, None, ep, group(device), 2, 1, 0, 0, y, None, None
+    calls.append(Operator("aclnnAlltoAllAllGatherBatchMatMul", *arguments))
     calls[-1].launch(None)
 for device in 0, 1:
     check(library.aclrtSetDevice(device) or library.aclrtSynchronizeDevice())
 
 q, out = (torch.ones(1, 2, 200, 64).bfloat16() for _ in range(2))
 mask = torch.tensor([[[[1, 0], [1, 1]], [[0, 0], [0, 1]]]], dtype=torch.int8)
-unset = 2**31 - 1
-Operator("aclnnBlockSparseAttention", q, q, q, mask, *[None] * 5, "BNSD", "BNSD", 2, 2, 1.0, 0, 0, unset, unset, 0, out, None)()
+settings = "BNSD", "BNSD", 2, 2, 1.0, 0, 0, 2**31 - 1, 2**31 - 1, 0
+Operator("aclnnBlockSparseAttention", q, q, q, mask, *[None] * 5, *settings, out, None)()
 """
 
 

@@ -27,6 +27,23 @@ int PoolSize() {
   return size;
 }
 
+// Counts the threads that have called a parallel loop.
+class CallerCount {
+ public:
+  CallerCount() { ++count_; }
+  CallerCount(const CallerCount&) = delete;
+  CallerCount& operator=(const CallerCount&) = delete;
+  ~CallerCount() { --count_; }
+
+  static bool FillTheCores() {
+    static const int cores = std::max({PoolSize(), tbb::info::default_concurrency(), 2});
+    return count_ >= cores;
+  }
+
+ private:
+  static inline std::atomic<int> count_ = 0;
+};
+
 #ifdef __SANITIZE_THREAD__
 
 // ThreadSanitizer cannot see the synchronisation inside a prebuilt TBB.
@@ -111,7 +128,12 @@ void Workers::ParallelForLookingAhead(int64_t count, FunctionRef<void(int64_t, N
       body(item, reserve);
     }
   };
-  if (const auto threads = static_cast<int>(std::min<int64_t>(threads_, count)); threads > 1) {
+  // While every core has a caller of its own, as with many ranks, handing work over only adds waits.
+  const CallerCount counted;
+  while (count - next > 1 && CallerCount::FillTheCores() && !stop_.stop_requested()) {
+    body(next++, [] { return std::optional<int64_t>(); });
+  }
+  if (const auto threads = static_cast<int>(std::min<int64_t>(threads_, count - next)); threads > 1) {
     team_(threads, take_items);
   } else {
     take_items();

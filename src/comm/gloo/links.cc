@@ -10,6 +10,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "comm/gloo/loop_pause.h"
+
 namespace foothill {
 namespace {
 
@@ -39,7 +41,9 @@ class GlooLinks final : public Links {
  public:
   GlooLinks(const char* ip, int rank, int size) : peers_(size) {
     const SigpipeShield shield;  // which Gloo's thread inherits
-    context_ = gloo::transport::tcp::CreateDevice(ip)->createContext(rank, size);
+    const auto device = gloo::transport::tcp::CreateDevice(ip);
+    pause_ = std::make_unique<LoopPause>(std::static_pointer_cast<gloo::transport::tcp::Device>(device));
+    context_ = device->createContext(rank, size);
     context_->setTimeout(std::chrono::milliseconds(0));  // none
   }
 
@@ -50,8 +54,9 @@ class GlooLinks final : public Links {
   }
 
   void Connect(int peer, const std::string& address) override {
-    if (address.size() != context_->getPair(peer)->address().bytes().size())
+    if (address.size() != context_->getPair(peer)->address().bytes().size()) {
       throw std::runtime_error("the peer has another version of Gloo");
+    }
     context_->getPair(peer)->connect({address.begin(), address.end()});
   }
 
@@ -118,11 +123,13 @@ class GlooLinks final : public Links {
 
   std::unique_ptr<LinkTransfer> Start(int peer, uint64_t tag, std::span<std::byte> bytes, bool sends) {
     auto transfer = std::make_unique<Transfer>(*this, peer, bytes, sends);
+    const std::scoped_lock paused(*pause_);
     transfer->Post(tag);
     return transfer;
   }
 
   std::shared_ptr<gloo::transport::Context> context_;
+  std::unique_ptr<LoopPause> pause_;
   std::mutex mutex_;
   std::vector<Peer> peers_;
 };

@@ -11,9 +11,9 @@ class GatherAndMultiply {
  public:
   enum : uint8_t { kGathered = ExpertCall::kOutput + 1, kPreactivation };
 
-  GatherAndMultiply(const ExpertCall& call, const ExpertShape& shape, Activation activation,
+  GatherAndMultiply(const ExpertCall& call, const ExpertShape& shape, const ExpertChunks& chunks, Activation activation,
                     const std::optional<TensorView>& preactivation, Backend& backend, WorkspaceLayout& layout)
-      : shape_(shape), chunks_(shape), activation_(activation), weight_(call.weight(), layout) {
+      : shape_(shape), chunks_(chunks), activation_(activation), weight_(call.weight(), layout) {
     matrices_ = layout.Add(chunks_[0].MatrixAt(nullptr, shape.hidden()), std::min(kSlots, chunks_.count()));
     const MatmulProblem largest = ProblemOf(0, nullptr, weight_.At(nullptr, nullptr), {}, call.output(), preactivation);
     matmul_workspace_ = layout.Add(backend.MatmulWorkspace(largest));
@@ -119,14 +119,14 @@ Plan PlanAllToAllAllGatherBatchMatMul(const ExpertArguments& arguments, int64_t 
     if (act_type == 0) Refuse("y3Out is given, expected null when actType is 0");
   }
 
-  WorkspaceLayout layout;
-  const GatherAndMultiply work(call, shape, static_cast<Activation>(act_type), preactivation, backend, layout);
+  const auto make_body = [&](const ExpertChunks& chunks, WorkspaceLayout& layout) {
+    return GatherAndMultiply(call, shape, chunks, static_cast<Activation>(act_type), preactivation, backend, layout);
+  };
   Plan plan = call.MakePlan(
-      fmt::format("AlltoAllAllGatherBatchMatMul xShardType={} actType={}", arguments.shard_type, act_type), backend,
-      work);
+      fmt::format("AlltoAllAllGatherBatchMatMul xShardType={} actType={}", arguments.shard_type, act_type), shape,
+      backend, make_body);
   plan.operands.push_back({"y2Out", gathered, true});
   plan.operands.push_back({"y3Out", preactivation, true});
-  plan.workspace_bytes = layout.bytes();
   return plan;
 }
 

@@ -26,6 +26,9 @@ void CheckThreeDims(const TensorView& view, std::string_view name) {
   if (view.rank() != 3) Refuse("{} is {}, expected 3 dims", name, ToString(view.shape));
 }
 
+// All ranks come to the same answer: each one's ep group meets every tp group.
+bool IsGridInOneProcess(Turn& ep, const Turn& tp) { return ep.IsInOneProcess() && ep.AllSay(tp.IsInOneProcess()); }
+
 // Marks a device while a fused operator runs on it.
 class FusedCallScope {
  public:
@@ -179,7 +182,8 @@ std::shared_ptr<Communicator> ExpertCall::FindGroup(std::string_view group, std:
   return found;
 }
 
-Plan ExpertCall::MakePlan(std::string_view attributes, Backend& backend, Body run) const {
+Plan ExpertCall::MakePlan(std::string_view attributes, const ExpertShape& shape, Backend& backend,
+                          FunctionRef<Body(const ExpertChunks&, WorkspaceLayout&)> make_body) const {
   if (group_ep_ == group_tp_) Refuse("groupEp and groupTp are both {}, expected two groups", Quoted(group_ep_));
   const auto ep = FindGroup(group_ep_, "Ep", arguments_.ep, backend);
   const auto tp = FindGroup(group_tp_, "Tp", arguments_.tp, backend);
@@ -191,9 +195,17 @@ Plan ExpertCall::MakePlan(std::string_view attributes, Backend& backend, Body ru
   plan.operands = {{"x", x_}, {"weight", weight_}, {"bias", arguments_.bias}, {output_name_, output_, true}};
   plan.kernel = backend.KernelName(x_.type);
   plan.device = device;
+  const auto body_for = [&](bool hides_travel) {
+    WorkspaceLayout layout;
+    Body body = make_body(ExpertChunks(shape, hides_travel), layout);
+    plan.workspace_bytes = std::max(plan.workspace_bytes, layout.bytes());
+    return body;
+  };
+  const Body across_processes = body_for(/*hides_travel=*/true);
+  const Body in_one_process = backend.SharesHostMemory() ? body_for(/*hides_travel=*/false) : across_processes;
   const std::string header = fmt::format("{} ep={} tp={} x={}{} weight={}", attributes, arguments_.ep, arguments_.tp,
                                          NameOf(x_.type), ToString(x_.shape), ToString(weight_.shape));
-  plan.take_turn = [=, run = std::move(run)]() -> Work {
+  plan.take_turn = [=]() -> Work {
     return [=, ep_turn = std::make_shared<Turn>(ep), tp_turn = std::make_shared<Turn>(tp)](const Launch& launch) {
       const auto turns = {ep_turn.get(), tp_turn.get()};
       Turn::Run(turns, launch.queue, launch.stop, [&] {
@@ -202,7 +214,7 @@ Plan ExpertCall::MakePlan(std::string_view attributes, Backend& backend, Body ru
         ep_turn->Announce(header + " as groupEp");
         tp_turn->Announce(header + " as groupTp");
         for (Turn* turn : turns) turn->AwaitAgreement();
-        run(launch, *ep_turn, *tp_turn);
+        (IsGridInOneProcess(*ep_turn, *tp_turn) ? in_one_process : across_processes)(launch, *ep_turn, *tp_turn);
       });
     };
   };

@@ -69,9 +69,10 @@ class ExpertCall {
   // [experts, columns], if there is one.
   static std::optional<TensorView> Bias(const Launch& launch);
 
-  // Finds the communicators. `run` starts once the ranks of both have agreed on `attributes` and the shapes.
+  // Finds the communicators. The body starts once the ranks of both have agreed on `attributes` and the shapes.
   using Body = std::function<void(const Launch& launch, Turn& ep, Turn& tp)>;
-  Plan MakePlan(std::string_view attributes, Backend& backend, Body run) const;
+  Plan MakePlan(std::string_view attributes, const ExpertShape& shape, Backend& backend,
+                FunctionRef<Body(const ExpertChunks&, WorkspaceLayout&)> make_body) const;
 
  private:
   std::shared_ptr<Communicator> FindGroup(std::string_view group, std::string_view name, int64_t size,

@@ -51,30 +51,31 @@ TensorView ExpertChunk::Part(const TensorView& share, int64_t ep_rank) const {
   return Narrowed(share, 1, ep_rank * tokens_, tokens_);
 }
 
-ExpertChunks::ExpertChunks(const ExpertShape& shape) : shape_(shape), experts_(1), tokens_(shape.tokens) {
+ExpertChunks::ExpertChunks(const ExpertShape& shape, bool hides_travel) : shape_(shape) {
   // About one chunk's travel cannot be hidden, which asks for many. Each reads its experts' weights again and costs a
   // round of messages, which asks for large ones.
   constexpr int64_t kWantedChunks = 8;
-  constexpr int64_t kLeastRows = 128;
+  const int64_t least_rows = hides_travel ? 128 : 512;
   constexpr int64_t kMostRows = 2048;
-  constexpr int64_t kLeastElements = 128 << 10;
-  const int64_t rows = std::max(std::clamp(shape.experts * shape.rows() / kWantedChunks, kLeastRows, kMostRows),
+  constexpr int64_t kLeastElements = 64 << 10;
+  const int64_t rows = std::max(std::clamp(shape.experts * shape.rows() / kWantedChunks, least_rows, kMostRows),
                                 kLeastElements / shape.hidden());
   if (rows >= shape.rows()) {
     experts_ = CeilDiv(shape.experts, CeilDiv(shape.experts, rows / shape.rows()));
   } else {
-    tokens_ = CeilDiv(shape.tokens, shape.rows() / rows);
+    pieces_ = std::min(shape.rows() / rows, shape.tokens);
   }
 }
 
-int64_t ExpertChunks::count() const { return CeilDiv(shape_.experts, experts_) * CeilDiv(shape_.tokens, tokens_); }
+int64_t ExpertChunks::count() const { return CeilDiv(shape_.experts, experts_) * pieces_; }
 
 ExpertChunk ExpertChunks::operator[](int64_t index) const {
-  const int64_t pieces = CeilDiv(shape_.tokens, tokens_);
-  const int64_t first_expert = index / pieces * experts_;
-  const int64_t first_token = index % pieces * tokens_;
-  return {shape_, first_expert, std::min(experts_, shape_.experts - first_expert), first_token,
-          std::min(tokens_, shape_.tokens - first_token)};
+  const int64_t first_expert = index / pieces_ * experts_;
+  const int64_t piece = index % pieces_;
+  const int64_t tokens = shape_.tokens / pieces_;
+  const int64_t longer = shape_.tokens % pieces_;
+  return {shape_, first_expert, std::min(experts_, shape_.experts - first_expert),
+          piece * tokens + std::min(piece, longer), tokens + (piece < longer ? 1 : 0)};
 }
 
 }  // namespace foothill

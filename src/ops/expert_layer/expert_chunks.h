@@ -55,18 +55,19 @@ class ExpertChunk {
   int64_t tokens_;
 };
 
-// The cut depends on the shape alone, so all ranks make the same. No chunk is larger than the first.
+// No chunk is larger than the first. The cut changes no bit of a result.
 class ExpertChunks {
  public:
-  explicit ExpertChunks(const ExpertShape& shape);
+  // Ranks that share their cores and their memory have no travel to hide, and so want fewer chunks.
+  ExpertChunks(const ExpertShape& shape, bool hides_travel);
 
   int64_t count() const;
   ExpertChunk operator[](int64_t index) const;
 
  private:
   ExpertShape shape_;
-  int64_t experts_;
-  int64_t tokens_;
+  int64_t experts_ = 1;
+  int64_t pieces_ = 1;  // of an expert's tokens
 };
 
 }  // namespace foothill

@@ -10,8 +10,9 @@ namespace {
 
 class MultiplyAndScatter {
  public:
-  MultiplyAndScatter(const ExpertCall& call, const ExpertShape& shape, Backend& backend, WorkspaceLayout& layout)
-      : shape_(shape), chunks_(shape), depth_(call.x().shape[2]), weight_(call.weight(), layout) {
+  MultiplyAndScatter(const ExpertCall& call, const ExpertShape& shape, const ExpertChunks& chunks, Backend& backend,
+                     WorkspaceLayout& layout)
+      : shape_(shape), chunks_(chunks), depth_(call.x().shape[2]), weight_(call.weight(), layout) {
     const ExpertChunk largest = chunks_[0];
     const int64_t slots = std::min(kSlots, chunks_.count());
     left_ = layout.Add(largest.MatrixAt(nullptr, depth_));
@@ -120,12 +121,11 @@ Plan PlanBatchMatMulReduceScatterAllToAll(const ExpertArguments& arguments, cons
   call.CheckBias(shape.width, shape.shards_tokens ? "H" : "H/tp");
   call.CheckOutput(call.output(), "out", call.output().shape, "");
 
-  WorkspaceLayout layout;
-  const MultiplyAndScatter work(call, shape, backend, layout);
-  Plan plan =
-      call.MakePlan(fmt::format("BatchMatMulReduceScatterAlltoAll yShardType={}", arguments.shard_type), backend, work);
-  plan.workspace_bytes = layout.bytes();
-  return plan;
+  const auto make_body = [&](const ExpertChunks& chunks, WorkspaceLayout& layout) {
+    return MultiplyAndScatter(call, shape, chunks, backend, layout);
+  };
+  return call.MakePlan(fmt::format("BatchMatMulReduceScatterAlltoAll yShardType={}", arguments.shard_type), shape,
+                       backend, make_body);
 }
 
 }  // namespace foothill
