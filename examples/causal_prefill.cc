@@ -104,7 +104,7 @@ double ErrorAt(int64_t first, int64_t token, const std::vector<float>& q, const 
 
 }  // namespace
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape)
   const example::Session session;
   Runner runner(session.stream());
 

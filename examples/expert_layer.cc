@@ -47,6 +47,7 @@ class Whole {
 
   example::Tensor Upload(const std::vector<int64_t>& first, const std::vector<int64_t>& shape) const {
     std::vector<aclFloat16> part;
+    part.reserve(shape[0] * shape[1] * shape[2]);
     for (int64_t index = 0; index < shape[0] * shape[1] * shape[2]; ++index) {
       part.push_back(Bits(first[0] + index / shape[2] / shape[1], first[1] + index / shape[2] % shape[1],
                           first[2] + index % shape[2]));

@@ -65,8 +65,10 @@ Result Attend(const Video& video, const std::vector<int8_t>& kept, aclrtStream s
     uint64_t workspace_size = 0;
     aclOpExecutor* executor = nullptr;
     Check(aclnnBlockSparseAttentionGetWorkspaceSize(
-        q.get(), k.get(), v.get(), mask.get(), /*attenMask=*/nullptr, /*blockShape=*/nullptr, nullptr, nullptr,
-        /*blockTable=*/nullptr, layout.data(), layout.data(), kHeads, /*maskType=*/0, kScale, /*innerPrecise=*/0,
+        q.get(), k.get(), v.get(), mask.get(), /*attenMaskOptional=*/nullptr, /*blockShapeOptional=*/nullptr, nullptr,
+        nullptr,
+        /*blockTableOptional=*/nullptr, layout.data(), layout.data(), kHeads, /*maskType=*/0, kScale,
+        /*innerPrecise=*/0,
         /*blockSize=*/0, INT32_MAX, INT32_MAX, /*softmaxLseFlag=*/0, out.get(), nullptr, &workspace_size, &executor));
     const example::Buffer workspace(workspace_size);
     Check(aclnnBlockSparseAttention(workspace.data(), workspace_size, executor, stream));

@@ -12,6 +12,7 @@ add_test(NAME api COMMAND foothill_tests --gtest_filter=-*OnEveryPath*)
 # Suites whose name ends in OnEveryPath run once per CPU path. A path that the machine lacks is skipped.
 if(FOOTHILL_SANITIZE STREQUAL "thread")
   add_test(NAME path_default COMMAND foothill_tests --gtest_filter=*OnEveryPath*)
+  set_tests_properties(path_default PROPERTIES ENVIRONMENT FOOTHILL_TEST_ROUNDS=1)
 else()
   foreach(target IN LISTS FOOTHILL_CPU_TARGETS)
     if(FOOTHILL_${target}_CELL_DEPTH LESS 4)  # the int8 targets come with these

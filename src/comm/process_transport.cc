@@ -122,6 +122,7 @@ class ProcessTransport final : public Transport {
 
 std::unique_ptr<Transport> ConnectRanks(Meeting meeting, const Seat& seat) {
   std::vector<bool> is_local;
+  is_local.reserve(seat.size);
   for (const Note& member : meeting.members) is_local.push_back(member.process == meeting.members[seat.rank].process);
   const int local_ranks = std::ranges::count(is_local, true);
   auto local = JoinThreadRanks(fmt::format("meeting {}", meeting.id), local_ranks, seat);

@@ -24,6 +24,7 @@ class Rendezvous {
     while (callers_ < size_ && Clock::now() < deadline_) {
       try {
         std::vector<int> waiting;
+        waiting.reserve(guests_.size());
         for (const auto& [rank, guest] : guests_) waiting.push_back(guest.stream.descriptor());
         if (auto guest = lobby_->Admit(deadline_, waiting)) Welcome(std::move(*guest), failure);
         CheckNobodyLeft();

@@ -8,7 +8,7 @@
 namespace foothill {
 
 // Numbered as aclDataType is. Any other number is a type with no name and no size.
-enum class DType : int32_t {
+enum class DType : int32_t {  // NOLINT(performance-enum-size)
   kUndefined = -1,
   kFloat32 = 0,
   kFloat16 = 1,

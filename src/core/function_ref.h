@@ -16,7 +16,8 @@ class FunctionRef<Result(Args...)> {
   template <class Callable>
     requires std::is_invocable_r_v<Result, const Callable&, Args...>
   FunctionRef(const Callable& callable)
-      : callable_(std::addressof(callable)), call_([](const void* target, Args... arguments) -> Result {
+      : callable_(static_cast<const void*>(std::addressof(callable))),
+        call_([](const void* target, Args... arguments) -> Result {
           return static_cast<Result>((*static_cast<const Callable*>(target))(std::forward<Args>(arguments)...));
         }) {}
 

@@ -59,7 +59,7 @@ std::shared_ptr<const Allocation> FindAllocation(const void* address) {
   const auto found = Allocations().blocks.lower_bound(address);
   if (found == Allocations().blocks.end()) return nullptr;
   const Allocation& block = *found->second;
-  return std::less<const void*>()(address, block.data() + block.bytes()) ? found->second : nullptr;
+  return std::less<>()(address, block.data() + block.bytes()) ? found->second : nullptr;
 }
 
 }  // namespace foothill

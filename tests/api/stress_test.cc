@@ -26,8 +26,8 @@ class StressWorker {
   void Round(int round) {
     // Attention over equal values gives that value: the float16 whose two bytes are `fill`.
     const int fill = 0x30 + (id_ * 7 + round) % 32;
-    const size_t value_bytes = size_t{2} * kKeys * 64 * 2;
-    EXPECT_OK(aclrtMemsetAsync(attention_.value->storage(), value_bytes, fill, value_bytes, streams_[0]));
+    const size_t count = size_t{2} * kKeys * 64 * 2;
+    EXPECT_OK(aclrtMemsetAsync(attention_.value->storage(), count, fill, count, streams_[0]));
     uint64_t size = 0;
     aclOpExecutor* executor = nullptr;
     EXPECT_OK(attention_.Plan(&size, &executor));

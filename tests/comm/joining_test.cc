@@ -193,7 +193,7 @@ TEST(Joining, RankTablesAreChecked) {
            {with_devices(R"({"rank_id": [0]})"), "rank_id is a list"},
            {with_devices(R"({"rank_id": "1024"})"), "up to 1023"},
            {with_devices(R"({"rank_id": "1"})"), "no device has rank_id 0"},
-           {with_devices(lone + "," + lone), "two devices have rank_id 0"},
+           {with_devices(R"({"rank_id": "0"}, {"rank_id": "0"})"), "two devices have rank_id 0"},
            {with_devices(R"({"rank_id": "0", "device_port": "70000"})"), "device_port is \"70000\""},
            {R"({"server_list": [{"server_id": "node")" + second_server, "is an IP address"}}) {
     EXPECT_REFUSED(JoinByTable(text), HCCL_E_PARA, message);

@@ -10,6 +10,7 @@ if(FOOTHILL_LIBFUZZER)
   target_link_libraries(foothill_fuzz_driver INTERFACE hwy::hwy)  # under Clang's sanitizers, Highway asserts
 else()
   target_sources(foothill_fuzz_driver INTERFACE seeded_main.cc)
+  set_source_files_properties(seeded_main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 add_executable(fuzz_descriptors aclnn_calls.cc arena.cc atb_calls.cc descriptors.cc hccl_calls.cc)

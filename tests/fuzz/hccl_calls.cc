@@ -103,7 +103,7 @@ bool FuzzExpertLayer(Input& shared, bool gathers) {
 HcclResult CallCollective(RankInput& own, int kind, uint32_t ranks, uint32_t rank, HcclComm comm, aclrtStream stream) {
   Input& input = own.input;
   using Sized = std::pair<HcclDataType, int64_t>;
-  const Sized sized = input.OneOf<Sized>(
+  const auto sized = input.OneOf<Sized>(
       {{HCCL_DATA_TYPE_FP32, 4}, {HCCL_DATA_TYPE_BFP16, 2}, {HCCL_DATA_TYPE_INT8, 1}, {HCCL_DATA_TYPE_INT64, 8}});
   const HcclDataType type = input.OneIn(64) ? static_cast<HcclDataType>(input.Between(18, 255)) : sized.first;
   const auto op = input.HostileEnum(static_cast<HcclReduceOp>(input.Between(0, 3)), 0, 255);

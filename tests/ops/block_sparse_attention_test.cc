@@ -3,7 +3,6 @@
 #include "support/device.h"
 #include "support/sparse_scene.h"
 
-// NOLINTBEGIN(bugprone-unchecked-optional-access): a call has its tensors unless a test takes one away
 namespace foothill::test {
 namespace {
 
@@ -110,4 +109,3 @@ TEST_F(BlockSparseOnEveryPath, NaNInAKeptBlockShows) {
 
 }  // namespace
 }  // namespace foothill::test
-// NOLINTEND(bugprone-unchecked-optional-access)

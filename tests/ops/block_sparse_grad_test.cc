@@ -7,7 +7,6 @@
 #include "support/device.h"
 #include "support/sparse_scene.h"
 
-// NOLINTBEGIN(bugprone-unchecked-optional-access): a call has its tensors unless a test takes one away
 namespace foothill::test {
 namespace {
 
@@ -232,4 +231,3 @@ TEST(SparseGrad, WithNoQueriesTheKeysGetZeros) {
 
 }  // namespace
 }  // namespace foothill::test
-// NOLINTEND(bugprone-unchecked-optional-access)

@@ -4,10 +4,10 @@
 namespace foothill::test {
 namespace {
 
+enum : uint8_t { kQuery, kKey, kValue, kMask, kLengths, kFactors };
+
 // Valid as it stands: lengths 3 and 5, four query heads on two key heads, and a plain mask.
 struct AttentionRequest {
-  enum : uint8_t { kQuery, kKey, kValue, kMask, kLengths, kFactors };
-
   AttentionRequest() {
     param.calcType = AttentionParam::PA_ENCODER;
     param.headNum = 4;
@@ -102,47 +102,47 @@ TEST(SelfAttentionRefusals, CountsTypesAndRanks) {
   ExpectAttentionRefusals(atb::ERROR_INVALID_TENSOR_INI_MATCH, false, {
       {"query is FLOAT, expected FLOAT16 or BF16", [](Request& r) { r.SetHeadSize(32, ACL_FLOAT); }},
       {"query is INT8", [](Request& r) { r.SetHeadSize(32, ACL_INT8); }},
-      {"value is FLOAT16", [](Request& r) { r.Set(r.kValue, {8, 2, 32}, ACL_FLOAT16); }},
-      {"mask is FLOAT16", [](Request& r) { r.Set(r.kMask, {5, 5}, ACL_FLOAT16); }},
-      {"seqlen is INT64", [](Request& r) { r.inputs[r.kLengths].tensor.desc.dtype = ACL_INT64; }},
-      {"key has format 29", [](Request& r) { r.inputs[r.kKey].tensor.desc.format = ACL_FORMAT_FRACTAL_NZ; }},
-      {"qkOffset is FLOAT", [](Request& r) { r.Quantize(), r.Set(r.kFactors + 1, {4}, ACL_FLOAT); }},
+      {"value is FLOAT16", [](Request& r) { r.Set(kValue, {8, 2, 32}, ACL_FLOAT16); }},
+      {"mask is FLOAT16", [](Request& r) { r.Set(kMask, {5, 5}, ACL_FLOAT16); }},
+      {"seqlen is INT64", [](Request& r) { r.inputs[kLengths].tensor.desc.dtype = ACL_INT64; }},
+      {"key has format 29", [](Request& r) { r.inputs[kKey].tensor.desc.format = ACL_FORMAT_FRACTAL_NZ; }},
+      {"qkOffset is FLOAT", [](Request& r) { r.Quantize(), r.Set(kFactors + 1, {4}, ACL_FLOAT); }},
   });
   ExpectAttentionRefusals(atb::ERROR_INVALID_TENSOR_SIZE, false, {
-      {"query is [0,4,32]", [](Request& r) { r.inputs[r.kQuery].tensor.desc.shape.dims[0] = 0; }},
-      {"256 GiB", [](Request& r) { r.inputs[r.kKey].tensor.desc.shape.dims[0] = INT64_MAX; }},
-      {"query is [1,8,4,32]", [](Request& r) { r.Set(r.kQuery, {1, 8, 4, 32}); }},
-      {"key is [8,64], expected 3 dims", [](Request& r) { r.Set(r.kKey, {8, 64}); }},
+      {"query is [0,4,32]", [](Request& r) { r.inputs[kQuery].tensor.desc.shape.dims[0] = 0; }},
+      {"256 GiB", [](Request& r) { r.inputs[kKey].tensor.desc.shape.dims[0] = INT64_MAX; }},
+      {"query is [1,8,4,32]", [](Request& r) { r.Set(kQuery, {1, 8, 4, 32}); }},
+      {"key is [8,64], expected 3 dims", [](Request& r) { r.Set(kKey, {8, 64}); }},
       {"mask is [5]", [](Request& r) { r.SetMask(1, {5}); }},
       {"mask is [1,128,128]", [](Request& r) { r.SetMask(3, {1, 128, 128}); }},
-      {"slopes is [1,4]", [](Request& r) { r.SetMask(4, {256, 256}), r.Set(r.kFactors, {1, 4}, ACL_FLOAT); }},
+      {"slopes is [1,4]", [](Request& r) { r.SetMask(4, {256, 256}), r.Set(kFactors, {1, 4}, ACL_FLOAT); }},
   });
   ExpectAttentionRefusals(atb::ERROR_INVALID_TENSOR_DIM_NUM, false, {
-      {"seqlen is [1,1,2]", [](Request& r) { r.inputs[r.kLengths] = {{1, 1, 2}, {3, 5}}; }},
+      {"seqlen is [1,1,2]", [](Request& r) { r.inputs[kLengths] = {{1, 1, 2}, {3, 5}}; }},
   });
 }
 
 TEST(SelfAttentionRefusals, Dims) {
   ExpectAttentionRefusals(atb::ERROR_INVALID_TENSOR_DIM, false, {
-      {"mask has 9 dims", [](Request& r) { r.inputs[r.kMask].tensor.desc.shape.dimNum = 9; }},
+      {"mask has 9 dims", [](Request& r) { r.inputs[kMask].tensor.desc.shape.dimNum = 9; }},
       {"query has 4 heads, expected headNum = 2", [](Request& r) { r.param.headNum = 2; }},
       {"key has 2 heads, expected kvHeadNum = 1", [](Request& r) { r.param.kvHeadNum = 1; }},
-      {"key has a head size of 16", [](Request& r) { r.Set(r.kKey, {8, 2, 16}); }},
-      {"value is [7,2,32]", [](Request& r) { r.Set(r.kValue, {7, 2, 32}); }},
+      {"key has a head size of 16", [](Request& r) { r.Set(kKey, {8, 2, 16}); }},
+      {"value is [7,2,32]", [](Request& r) { r.Set(kValue, {7, 2, 32}); }},
       {"577", [](Request& r) { r.SetHeadSize(577); }},
       {"at most 128 with compressed ALiBi", [](Request& r) { r.SetHeadSize(129), r.SetMask(4, {256, 256}); }},
       {"mlaVHeadSize is 33", [](Request& r) { r.param.mlaVHeadSize = 33, r.inputs.erase(r.inputs.begin() + 2); }},
-      {"seqlen is [1,2]", [](Request& r) { r.inputs[r.kLengths] = {{1, 2}, {3, 5}}; }},
-      {"query has 8 tokens, but seqlen needs 11", [](Request& r) { r.inputs[r.kLengths] = {{2}, {3, 8}}; }},
-      {"key has 8 tokens, but seqlen needs 9", [](Request& r) { r.inputs[r.kLengths] = {{2, 2}, {3, 5, 4, 5}}; }},
-      {"needs 4294967295", [](Request& r) { r.inputs[r.kLengths] = {{1}, {-1}, ACL_UINT32}; }},
+      {"seqlen is [1,2]", [](Request& r) { r.inputs[kLengths] = {{1, 2}, {3, 5}}; }},
+      {"query has 8 tokens, but seqlen needs 11", [](Request& r) { r.inputs[kLengths] = {{2}, {3, 8}}; }},
+      {"key has 8 tokens, but seqlen needs 9", [](Request& r) { r.inputs[kLengths] = {{2, 2}, {3, 5, 4, 5}}; }},
+      {"needs 4294967295", [](Request& r) { r.inputs[kLengths] = {{1}, {-1}, ACL_UINT32}; }},
       {"expected [128,128] or [2048,2048]", [](Request& r) { r.SetMask(3, {64, 64}); }},
       {"expected [256,256] for maskType 6", [](Request& r) { r.SetMask(6, {4, 5, 128}); }},
       {"expected [512,512]", [](Request& r) { r.SetMask(8, {128, 128}); }},
       {"mask is [2,5,5]", [](Request& r) { r.SetMask(7, {2, 5, 5}); }},
-      {"FRACTAL_NZ", [](Request& r) { r.Set(r.kMask, {1, 1, 16, 8}, ACL_BF16, ACL_FORMAT_FRACTAL_NZ); }},
-      {"slopes is [3]", [](Request& r) { r.SetMask(4, {256, 256}), r.Set(r.kFactors, {3}, ACL_FLOAT); }},
-      {"vpvDescale is [2]", [](Request& r) { r.Quantize(), r.Set(r.kFactors + 2, {2}, ACL_FLOAT); }},
+      {"FRACTAL_NZ", [](Request& r) { r.Set(kMask, {1, 1, 16, 8}, ACL_BF16, ACL_FORMAT_FRACTAL_NZ); }},
+      {"slopes is [3]", [](Request& r) { r.SetMask(4, {256, 256}), r.Set(kFactors, {3}, ACL_FLOAT); }},
+      {"vpvDescale is [2]", [](Request& r) { r.Quantize(), r.Set(kFactors + 2, {2}, ACL_FLOAT); }},
       {"logN is [4]", [](Request& r) { r.UseLogN({4}); }},
   });
 }
@@ -155,12 +155,12 @@ TEST(SelfAttentionRefusals, LengthsAgainstTheMask) {
       {"mask is [4,4,128], which does not cover", [](Request& r) { r.SetMask(4, {4, 4, 128}); }},
       {"expected a batch of 2", [](Request& r) { r.SetMask(1, {4, 5, 5}); }},
       {"expected planes for 4 heads", [](Request& r) { r.SetMask(2, {2, 5, 5}); }},
-      {"seqlen has -3", [](Request& r) { r.inputs[r.kLengths] = {{2}, {-3, 5}}; }},
+      {"seqlen has -3", [](Request& r) { r.inputs[kLengths] = {{2}, {-3, 5}}; }},
       {"because kvHeadNum is 0", [](Request& r) { r.param.kvHeadNum = 0; }},
-      {"only single queries", [](Request& r) { r.SetMask(7, {5, 5}), r.inputs[r.kLengths] = {{2, 2}, {1, 1, 3, 5}}; }},
+      {"only single queries", [](Request& r) { r.SetMask(7, {5, 5}), r.inputs[kLengths] = {{2, 2}, {1, 1, 3, 5}}; }},
   });
   ExpectAttentionRefusals(atb::ERROR_INVALID_PARAM, false, {
-      {"seqlen has no hostData", [](Request& r) { r.inputs[r.kLengths] = DeviceTensor(ACL_INT32, {2}); }},
+      {"seqlen has no hostData", [](Request& r) { r.inputs[kLengths] = DeviceTensor(ACL_INT32, {2}); }},
       {"isTriuMask is 2", [](Request& r) { r.param.isTriuMask = 2; }},
       {"mask is [2,4,5,5]", [](Request& r) { r.SetMask(1, {2, 4, 5, 5}); }},
       {"mask is [5,5]", [](Request& r) { r.SetMask(2, {5, 5}); }},
@@ -172,9 +172,9 @@ TEST(SelfAttentionRefusals, StrictModeRefusesWhatAscendIgnoresOrLacks) {
     ExpectAttentionRefusals(atb::ERROR_INVALID_PARAM, false, {
         {"qScale", [](Request& r) { r.param.qScale = 2; }},
         {"clampType", [](Request& r) { r.param.clampType = AttentionParam::CLAMP_TYPE_MIN_MAX; }},
-        {"unequal lengths", [](Request& r) { r.inputs[r.kLengths] = {{2, 2}, {4, 4, 3, 5}}; }},
-        {"more tokens", [](Request& r) { r.inputs[r.kLengths] = {{2}, {3, 4}}; }},
-        {"one byte per key", [](Request& r) { r.Set(r.kMask, {5, 5}, ACL_BOOL); }},
+        {"unequal lengths", [](Request& r) { r.inputs[kLengths] = {{2, 2}, {4, 4, 3, 5}}; }},
+        {"more tokens", [](Request& r) { r.inputs[kLengths] = {{2}, {3, 4}}; }},
+        {"one byte per key", [](Request& r) { r.Set(kMask, {5, 5}, ACL_BOOL); }},
         {"logN", [](Request& r) { r.UseLogN({5}); }},
     });
   });

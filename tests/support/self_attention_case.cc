@@ -10,13 +10,13 @@ namespace {
 
 // Query, key, value or output.
 struct HeadRows {
-  HeadRows(const SelfAttentionCase& config, const Shape& sequence_lengths, int64_t head_count, int64_t size, bool keys)
-      : lengths(sequence_lengths),
+  HeadRows(const SelfAttentionCase& config, Shape sequence_lengths, int64_t head_count, int64_t size, bool keys)
+      : lengths(std::move(sequence_lengths)),
         heads(head_count),
         features(size),
         bnsd(config.param.inputLayout == atb::infer::TYPE_BNSD),
         padded(bnsd || (keys && config.padded_keys)) {
-    const int64_t used = padded ? std::ranges::max(lengths) : std::accumulate(lengths.begin(), lengths.end(), 0);
+    const int64_t used = padded ? std::ranges::max(lengths) : std::accumulate(lengths.begin(), lengths.end(), 0L);
     tokens = std::max<int64_t>(used + config.spare_tokens, 1);
     shape = config.flat ? Shape{tokens, heads * features} : Shape{tokens, heads, features};
     if (padded) shape = {std::ssize(lengths), bnsd ? heads : tokens, bnsd ? tokens : heads, features};
@@ -24,7 +24,7 @@ struct HeadRows {
 
   int64_t At(int64_t sequence, int64_t head, int64_t token) const {
     if (bnsd) return ((sequence * heads + head) * tokens + token) * features;
-    const int64_t start = padded ? sequence * tokens : std::accumulate(lengths.begin(), lengths.begin() + sequence, 0);
+    const int64_t start = padded ? sequence * tokens : std::accumulate(lengths.begin(), lengths.begin() + sequence, 0L);
     return ((start + token) * heads + head) * features;
   }
 

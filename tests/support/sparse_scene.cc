@@ -5,7 +5,6 @@
 
 #include "support/device.h"
 
-// NOLINTBEGIN(bugprone-unchecked-optional-access): a call has its tensors unless a test takes one away
 namespace foothill::test {
 
 SparseCase RandomSparseCase(Random& random) {
@@ -257,4 +256,3 @@ void SparseScene::ExpectAccurate(aclrtStream stream) const {
 }
 
 }  // namespace foothill::test
-// NOLINTEND(bugprone-unchecked-optional-access)

@@ -1,5 +1,6 @@
 #include "backend/cpu/workers.h"
 
+#include <dlfcn.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
@@ -88,6 +89,8 @@ tbb::task_arena* CreateArena() {
   RunInArena(*arena, threads, [&, end = std::chrono::steady_clock::now() + std::chrono::milliseconds(20)] {
     for (++started; started < threads && std::chrono::steady_clock::now() < end;) std::this_thread::yield();
   });
+  // TBB has looked for optional libraries. LeakSanitizer would report that error's text if this thread ended at exit.
+  dlerror();
   return arena;
 }
 
@@ -106,7 +109,7 @@ void RunOnThreads(int threads, FunctionRef<void()> body) {
 }  // namespace
 
 Workers::Workers(int threads, std::stop_token stop, ThreadTeam team)
-    : threads_(1), stop_(std::move(stop)), team_(team ? std::move(team) : RunOnThreads) {
+    : stop_(std::move(stop)), team_(team ? std::move(team) : RunOnThreads) {
   // The pool's threads do not survive a fork.
   if (!IsForkedChild()) threads_ = threads > 0 ? std::min(threads, PoolSize()) : PoolSize();
 }

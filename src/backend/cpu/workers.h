@@ -27,7 +27,7 @@ class Workers {
   void ParallelForLookingAhead(int64_t count, FunctionRef<void(int64_t, NextItem next)> body) const;
 
  private:
-  int threads_;
+  int threads_ = 1;
   std::stop_token stop_;
   ThreadTeam team_;
 };

@@ -53,7 +53,8 @@ void Block::Add(Use use) {
 bool Block::AnyWritten(const TensorView& view) const {
   const auto extent = view.extent();
   auto range = written_ranges_.lower_bound(extent.data() + extent.size());
-  while (range != written_ranges_.begin() && (--range)->second > extent.data()) {
+  while (range != written_ranges_.begin() && std::prev(range)->second > extent.data()) {
+    --range;
     if (ShareBytes(view, TensorView::Bytes(range->first, range->second - range->first))) return true;
   }
   return std::ranges::any_of(written_views_, [&](const TensorView& written) { return ShareBytes(view, written); });

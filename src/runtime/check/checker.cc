@@ -20,7 +20,7 @@ struct KnownBlocks {
     const auto found = by_start.lower_bound(address);
     if (found == by_start.end()) return nullptr;
     Block& block = found->second;
-    return std::less<const void*>()(address, block.asked().data() + block.bytes()) ? &block : nullptr;
+    return std::less<>()(address, block.asked().data() + block.bytes()) ? &block : nullptr;
   }
 
   void Insert(Block block) {

@@ -11,7 +11,11 @@
 #include <xmmintrin.h>
 #endif
 
+#ifdef __SANITIZE_ADDRESS__
+#define FOOTHILL_UNROLL  // with a check on every access, unrolled kernels take minutes to compile
+#else
 #define FOOTHILL_UNROLL _Pragma("GCC unroll 32")
+#endif
 #define FOOTHILL_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace foothill::cpu::FOOTHILL_TARGET {

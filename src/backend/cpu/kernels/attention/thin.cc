@@ -57,7 +57,7 @@ class ThinTask {
   static constexpr int kKeysPerLine = kLanes / kRows;
   static constexpr int kMostValueVectors = std::min(8, kRegisters / 2 / kRows);
 
-  TaskRows& RowsOf(int index) { return *groups_[index]; }  // NOLINT(bugprone-unchecked-optional-access)
+  TaskRows& RowsOf(int index) { return *groups_[index]; }
   float* QueriesOf(int index) const { return queries_ + index * kRows * key_width_; }
   float* SumsOf(int index) const { return sums_ + index * kRows * value_width_; }
 

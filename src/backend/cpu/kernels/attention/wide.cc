@@ -74,7 +74,7 @@ class WideTask {
       float* panel = queries_ + first * key_pitch_;
       PackTransposed(rows_.Queries(first, count), panel, kPanelRows, keys_);
       if constexpr (kUnsignedLeft) {
-        const float all_128 = std::bit_cast<float>(kSignBits);
+        const auto all_128 = std::bit_cast<float>(kSignBits);
         const auto keep = [to = &key_offset_[first]](int64_t /*row*/, int64_t lane, Floats sum) {
           Store(sum, to + lane);
         };
@@ -87,11 +87,13 @@ class WideTask {
   // that they would crowd a few sets of the cache.
   Keys PackKeys(KeyRange keys) {
     const SourceRows source = rows_.Keys(keys);
-    const int64_t pitch = problem_.key.token_stride * rows_.input_size;
-    const auto start = reinterpret_cast<uintptr_t>(source.starts[0]);
-    if (!kUnsignedLeft && rows_.input_size * kCellDepth == 4 && source.stride == 1 && !problem_.pages.present() &&
-        (start | pitch | source.length * rows_.input_size) % 4 == 0 && pitch % 2048 != 0) {
-      return {reinterpret_cast<const float*>(source.starts[0]), pitch / 4};
+    if constexpr (!kUnsignedLeft) {
+      const int64_t pitch = problem_.key.token_stride * rows_.input_size;
+      const auto start = reinterpret_cast<uintptr_t>(source.starts[0]);
+      if (rows_.input_size * kCellDepth == 4 && source.stride == 1 && !problem_.pages.present() &&
+          (start | pitch | source.length * rows_.input_size) % 4 == 0 && pitch % 2048 != 0) {
+        return {reinterpret_cast<const float*>(source.starts[0]), pitch / 4};
+      }
     }
     PackAlongRows(source, keys_, key_pitch_);
     if constexpr (kUnsignedLeft) {

@@ -87,9 +87,11 @@ class WeightPanels {
 
   // Returns whether that ended a panel.
   bool Step(Cursor& at) const {
-    if ((at.depth += piece_depth_) < at.depth_end) return false;
+    at.depth += piece_depth_;
+    if (at.depth < at.depth_end) return false;
     at.depth = at.depth_begin;
-    if ((at.column += piece_columns_) < at.column_end) return false;
+    at.column += piece_columns_;
+    if (at.column < at.column_end) return false;
     at = at.column_end < columns_ ? StartOfPanel(at.depth_begin, at.column_end) : StartOfPanel(at.depth_end, 0);
     return true;
   }
@@ -109,7 +111,7 @@ class WeightPanels {
     return shape_.transposed ? Runs{first, column_bytes_, columns, depth} : Runs{first, depth_bytes_, depth, columns};
   }
 
-  HWY_INLINE void Fetch(const Runs& runs) const {
+  static HWY_INLINE void Fetch(const Runs& runs) {
     for (int64_t run = 0; run < runs.count; ++run) {
       const auto begin = reinterpret_cast<uintptr_t>(runs.first + run * runs.step);
       for (uintptr_t line = begin & ~uintptr_t{63}; line < begin + runs.length * kElementBytes; line += 64) {
