@@ -12,7 +12,7 @@ WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(B
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
-.PHONY: demo install wheel test bench gpu-bundle gpu-check asan tsan fuzz lint format check-full clean configure-release release full venv
+.PHONY: demo install wheel test bench bench-sweep gpu-bundle gpu-check asan tsan fuzz lint format check-full clean configure-release release full venv
 
 # Only what the demo needs: the CUDA module would take as long again.
 demo: configure-release
@@ -33,6 +33,9 @@ test: full
 # make bench ONLY=block_sparse runs one table.
 bench: full
 	$(WITH_BUILD) $(PYTHON) -m bench $(ONLY)
+
+bench-sweep: full
+	$(WITH_BUILD) $(PYTHON) -m bench.sweep
 
 gpu-bundle: full
 	scripts/gpu-bundle $(PYTHON) $(BUILD) $(NEW_BUNDLE)

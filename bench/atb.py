@@ -32,6 +32,10 @@ class _Tensor(ctypes.Structure):
     )
 
 
+def _describe(tensor: torch.Tensor) -> _Tensor:
+    return _Tensor(cann.adopt(tensor).data_ptr(), cann.int64s(tensor.shape), tensor.ndim, cann.ACL_TYPES[tensor.dtype])
+
+
 class SelfAttention:
     """Calling it runs Setup and Execute and waits. `factors` are the inputs that follow seqlen."""
 
@@ -53,9 +57,7 @@ class SelfAttention:
             mask = self.output.new_zeros(side, side)
         seqlen = torch.tensor(lengths, dtype=torch.int32)
         self._tensors = [q, k, v, *([] if mask is None else [mask]), seqlen, *factors, self.output]
-        described = (_Tensor * len(self._tensors))(
-            *((cann.adopt(t).data_ptr(), cann.int64s(t.shape), t.ndim, cann.ACL_TYPES[t.dtype]) for t in self._tensors)
-        )
+        described = (_Tensor * len(self._tensors))(*map(_describe, self._tensors))
         settings = (q.shape[1], k.shape[1], ctypes.c_float(q.shape[2] ** -0.5), mask_type, window, int8 * _ONLINE_INT8)
         handle = harness.native.CreateSelfAttention(*settings, described, len(described), cann.stream())
         self._handle = ctypes.c_void_p(handle)

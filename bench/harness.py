@@ -52,6 +52,11 @@ def at_peak(flops: float, dtype: torch.dtype) -> Contender:
     return lambda: flops / max(float(native.PeakRate(each, THREADS)) for each in types)
 
 
+def has_own_instruction(dtype: torch.dtype) -> bool:
+    """Without one, a half-precision product in PyTorch takes minutes, and its best form is float32."""
+    return cann.kernel_name(dtype) != cann.kernel_name(torch.float32)
+
+
 def at_read_rate(*tensors: torch.Tensor) -> Contender:
     """Reading these very tensors, so that the caches help the limit as much as the kernel."""
     return lambda: sum(

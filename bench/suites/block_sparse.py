@@ -1,7 +1,8 @@
 """aclnnBlockSparseAttention against PyTorch's ways to the same result."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch.nn.attention.flex_attention import BlockMask, flex_attention
@@ -47,47 +48,61 @@ def flex_peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Ten
 
 
 def gather_peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> Peer:
-    """Gathers the kept blocks into preallocated buffers, a few query blocks at a time so that they stay in cache."""
-    size, blocks = q.shape[-1], mask.shape[-1]
-    rows = mask.reshape(-1, blocks)
-    kept = rows.nonzero()[:, 1].view(len(rows), -1) + torch.arange(len(rows))[:, None] // mask.shape[-2] * blocks
-    batch, keys = 2 * harness.THREADS, kept.shape[1] * BLOCK
-    k_kept, v_kept = (q.new_empty(batch, keys, size) for _ in range(2))
-    scores, out = q.new_empty(batch, BLOCK, keys), torch.empty_like(q)
-    q_blocks, out_blocks = q.view(-1, BLOCK, size), out.view(-1, BLOCK, size)
+    """Gathers the kept blocks into preallocated buffers, a few query blocks at a time so that they stay in cache.
+    Query blocks that keep equally many go together."""
+    size, rows, batch = q.shape[-1], mask.flatten(0, 2), 2 * harness.THREADS
+    out = torch.empty_like(q)
+    q_blocks, out_blocks = (each.view(len(rows), -1, size) for each in (q, out))
+    counts = rows.sum(-1)
+    k_kept, v_kept = (q.new_empty(batch * int(counts.max()), BLOCK * size) for _ in range(2))
+    scores = q.new_empty(len(k_kept) * q_blocks.shape[1] * BLOCK)
+    steps: list[tuple[slice | torch.Tensor, torch.Tensor]] = []
+    for count in counts.unique():
+        for some in (counts == count).nonzero()[:, 0].split(batch):
+            kept = rows[some].nonzero()[:, 1].view(len(some), -1) + some[:, None] // mask.shape[2] * mask.shape[3]
+            first, last = int(some[0]), int(some[-1])
+            steps.append((slice(first, last + 1) if last - first < len(some) else some, kept.flatten()))
 
     def peer() -> torch.Tensor:
-        for first in range(0, len(rows), batch):
-            some = slice(first, first + batch)
-            count = len(kept[some])
-            for source, gathered in (k, k_kept), (v, v_kept):
-                flat = source.view(-1, BLOCK * size)
-                torch.index_select(flat, 0, kept[some].flatten(), out=gathered[:count].view(-1, BLOCK * size))
-            scores[:count].baddbmm_(q_blocks[some], k_kept[:count].mT, beta=0, alpha=size**-0.5)
-            torch.bmm(scores[:count].softmax(-1), v_kept[:count], out=out_blocks[some])
+        for some, kept in steps:
+            queries = q_blocks[some]
+            keys, values = (
+                torch.index_select(source.view(-1, BLOCK * size), 0, kept, out=to[: len(kept)]).view(
+                    len(queries), -1, size
+                )
+                for source, to in ((k, k_kept), (v, v_kept))
+            )
+            weights = scores[: len(kept) * queries.shape[1] * BLOCK].view(*queries.shape[:2], -1)
+            weights = weights.baddbmm_(queries, keys.mT, beta=0, alpha=size**-0.5).softmax(-1)
+            if isinstance(some, slice):
+                torch.bmm(weights, values, out=out_blocks[some])
+            else:
+                out_blocks[some] = torch.bmm(weights, values)
         return out
 
     return peer
 
 
+def in_float32(make_peer: Callable[..., Peer], inputs: Sequence[torch.Tensor]) -> Peer:
+    """The peer on float32 copies. Both conversions are timed."""
+    upcast = [each.float() for each in inputs]
+    peer = make_peer(*upcast)
+
+    def converted() -> torch.Tensor:
+        for wide, narrow in zip(upcast, inputs, strict=True):
+            wide.copy_(narrow)
+        return peer().to(inputs[0].dtype)
+
+    return converted
+
+
 def peers_for(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> dict[str, Peer]:
-    upcast = [each.float() for each in (q, k, v)]
-
-    def in_float32(peer: Peer) -> Peer:
-        def converted() -> torch.Tensor:
-            for wide, narrow in zip(upcast, (q, k, v), strict=True):
-                wide.copy_(narrow)
-            return peer().to(q.dtype)
-
-        return converted
-
-    wide_q, wide_k, wide_v = upcast
-    peers = {"gather fp32": in_float32(gather_peer(wide_q, wide_k, wide_v, mask))}
+    peers = {"gather fp32": in_float32(functools.partial(gather_peer, mask=mask), (q, k, v))}
     if q.dtype == torch.bfloat16:  # PyTorch's bmm has no fast float16 kernel on most CPUs
         peers["gather"] = gather_peer(q, k, v, mask)
     if mask.all():
         peers["SDPA"] = lambda: sdpa(q, k, v)
-        peers["SDPA fp32"] = in_float32(lambda: sdpa(wide_q, wide_k, wide_v))
+        peers["SDPA fp32"] = in_float32(lambda *wide: lambda: sdpa(*wide), (q, k, v))
     else:
         peers["Flex"] = flex_peer(q, k, v, mask)
     return peers
