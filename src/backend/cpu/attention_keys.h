@@ -24,7 +24,7 @@ struct KeyRange {
 
 inline constexpr KeyRange kAllKeys = {0, kLongestSequence};
 
-// Consecutive queries of consecutive heads that share a key head and a row of the block mask.
+// Consecutive queries of consecutive heads that share a key head. KeyWalk needs them in one row of the block mask.
 // Row r is query first_query + r / heads of head first_head + r % heads.
 struct QueryGroup {
   int64_t first_head = 0;

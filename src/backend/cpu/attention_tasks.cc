@@ -18,6 +18,7 @@ int64_t TaskHeads(const AttentionProblem& problem) {
   return heads;
 }
 
+// A task that picks rows is judged by its first.
 int64_t CostOf(const AttentionProblem& problem, const MaskTiles& tiles, const AttentionTask& task) {
   const KeyWalk walk(problem, tiles, task.group, task.keys);
   int64_t keys = 0;
@@ -45,18 +46,22 @@ std::vector<AttentionTask> CutIntoTasks(const AttentionProblem& problem, int64_t
   const int64_t unit = kPanelRows / std::gcd(kPanelRows, heads);
   const int64_t most_queries =
       kMostTaskRows / heads >= unit ? kMostTaskRows / heads / unit * unit : kMostTaskRows / heads;
-  const int64_t block = problem.blocks.present ? problem.blocks.queries : kLongestSequence;
+  const int64_t mask_block = problem.blocks.present ? problem.blocks.queries : kLongestSequence;
+  const bool fine_blocks = mask_block * heads <= kPanelRows / 4 && !problem.mask.present();
 
   std::vector<AttentionTask> tasks;
   for (size_t sequence = 0; sequence < problem.sequences.size(); ++sequence) {
     const int64_t queries = problem.sequences[sequence].queries;
+    const bool picks_rows = fine_blocks && queries * heads >= kPanelRows;
+    const int64_t block = picks_rows ? kLongestSequence : mask_block;
     for (int64_t head = 0; head < problem.heads && queries > 0; head += heads) {
       const auto first_task = std::ssize(tasks);
       for (int64_t query = 0; query < queries;) {
         const int64_t end = std::min({query + most_queries, (query / block + 1) * block, queries});
         tasks.push_back({{head, static_cast<int32_t>(heads), static_cast<int32_t>(sequence),
                           static_cast<int32_t>(query), static_cast<int32_t>(end - query)}});
-        tasks.back().thin = tasks.back().group.rows() <= thin_rows;
+        tasks.back().picks_rows = picks_rows;
+        tasks.back().thin = !picks_rows && tasks.back().group.rows() <= thin_rows;
         query = end;
       }
       // Under a causal mask the first queries are the cheapest, and so the best to finish on.

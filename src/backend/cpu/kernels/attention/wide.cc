@@ -6,6 +6,7 @@
 
 #include "backend/cpu/attention_kernels.h"
 #include "backend/cpu/kernels/attention/hidden_values.h"
+#include "backend/cpu/kernels/attention/picked_rows.h"
 #include "backend/cpu/kernels/attention/prefetch.h"
 #include "backend/cpu/kernels/attention/softmax.h"
 #include "backend/cpu/kernels/scratch.h"
@@ -19,39 +20,53 @@ constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
 
 class WideTask {
  public:
-  WideTask(const AttentionProblem& problem, const MaskTiles& tiles, const QueryGroup& group)
-      : rows_(problem, group, kMostTaskRows),
+  WideTask(const AttentionProblem& problem, const MaskTiles& tiles, const AttentionTask& task)
+      : rows_(problem, task.group, kMostTaskRows),
         ahead_(problem),
         problem_(problem),
         tiles_(tiles),
+        task_(task),
+        count_(task.group.rows()),
         depth_(CeilDiv(problem.key_size, kCellDepth)),
         key_pitch_(PackedWidth(depth_)),
         value_pitch_(SpreadPitch(problem.value_size)) {
-    const int64_t padded_rows = RoundUp(group.rows(), kPanelRows);
+    const int64_t padded_rows = RoundUp(count_, kPanelRows);
     const auto buffers =
         ScratchBuffers<5>({padded_rows * key_pitch_, kStepKeys * key_pitch_, kStepKeys / kCellDepth * value_pitch_,
-                           kStepKeys * kScorePitch, group.rows() * value_pitch_});
+                           kStepKeys * kScorePitch, (task.picks_rows ? 2 : 1) * count_ * value_pitch_});
     std::tie(queries_, keys_, values_, scores_, sums_) = std::tuple_cat(buffers);
   }
 
-  void Run(const AttentionTask& task, NextTask next_task) {
-    const QueryGroup& group = rows_.group;
-    const KeyWalk walk(problem_, tiles_, group, task.keys);
+  void Run(NextTask next_task) {
+    const KeyWalk walk(problem_, tiles_, task_.group, task_.keys);
     KeyStep step = walk.Next(0);
     if (!step.empty()) PackQueries();
     while (!step.empty()) {
       const KeyStep next = walk.Next(step.end);
-      ahead_.Clear();
-      if (next.empty()) {
-        PrefetchTheEnd(next_task());
-      } else {
-        ahead_.AddStep(task, next);
-      }
+      Prefetch(next, next_task);
       Step(step);
       step = next;
     }
-    for (int64_t first = 0; first < group.rows(); first += kPanelRows) StartSums(first);
-    rows_.Finish(sums_, value_pitch_, task.partial);
+    for (int64_t first = 0; first < count_; first += kPanelRows) StartSums(first);
+    rows_.Finish(sums_, value_pitch_, task_.partial);
+  }
+
+  // Each step is a task of its own for the rows that it picks.
+  void RunOnPickedRows(NextTask next_task) {
+    PickedRows all(rows_, task_.keys, sums_ + count_ * value_pitch_, value_pitch_);
+    Pick pick;
+    Pick next;
+    for (all.FindNext(0, pick); !pick.step.empty(); pick = next) {
+      all.FindNext(pick.step.end, next);
+      Prefetch(next.step, next_task);
+      all.Gather(pick, rows_);
+      count_ = pick.count;
+      started_ = {};
+      PackQueries();
+      Step(pick.step);
+      all.Merge(pick, rows_, sums_);
+    }
+    all.Finish(task_.partial);
   }
 
  private:
@@ -60,15 +75,18 @@ class WideTask {
     int64_t pitch;
   };
 
-  void PrefetchTheEnd(const AttentionTask* next) {
+  void Prefetch(KeyRange next_step, NextTask next_task) {
+    ahead_.Clear();
+    if (!next_step.empty()) return ahead_.AddStep(task_, next_step);
     ahead_.AddOutput(rows_.group);
+    const AttentionTask* next = next_task();
     if (next == nullptr) return;
     ahead_.AddQueries(next->group);
     ahead_.AddStep(*next, KeyWalk(problem_, tiles_, next->group, next->keys).Next(0));
   }
 
   void PackQueries() {
-    const int64_t lanes = RoundUp(rows_.group.rows(), kLanes);
+    const int64_t lanes = RoundUp(count_, kLanes);
     for (int64_t first = 0; first < lanes; first += kPanelRows) {
       const int64_t count = std::min(kPanelRows, lanes - first);
       float* panel = queries_ + first * key_pitch_;
@@ -109,7 +127,7 @@ class WideTask {
     PackAcrossRows(rows_.Values(step), values_, value_pitch_);
     const bool plain = !step.banded && !step.masked;
     const bool finite = plain || AllFinite(rows_.Values(step.partial));
-    const int64_t total = rows_.group.rows();
+    const int64_t total = count_;
     const int64_t tiles = CeilDiv(total, kTileVectors * kLanes) * CeilDiv(step.size(), kTileRows) +
                           CeilDiv(problem_.value_size, kTileVectors * kLanes) * CeilDiv(total, kTileRows);
     // Bursts stall the core, so the rows are spread over all tiles. Trimming may take away half of those.
@@ -117,7 +135,8 @@ class WideTask {
 
     for (int64_t first = 0; first < total; first += kPanelRows) {
       const int64_t count = std::min(kPanelRows, total - first);
-      const Scores scores{scores_, kScorePitch, first, count, kLanes, plain ? step : TrimToPanel(step, first, count)};
+      const KeyStep seen = plain || task_.picks_rows ? step : TrimToPanel(step, first, count);
+      const Scores scores{scores_, kScorePitch, first, count, kLanes, seen};
       if (scores.keys.empty()) continue;
       const int64_t skipped = scores.keys.begin - step.begin;
       ComputeScores(scores, {keys.cells + skipped * keys.pitch, keys.pitch}, prefetch);
@@ -168,7 +187,7 @@ class WideTask {
 
   void StartSums(int64_t first_row) {
     if (std::exchange(started_[first_row / kPanelRows], true)) return;
-    std::fill_n(sums_ + first_row * value_pitch_, std::min(kPanelRows, rows_.group.rows() - first_row) * value_pitch_,
+    std::fill_n(sums_ + first_row * value_pitch_, std::min(kPanelRows, count_ - first_row) * value_pitch_,
                 0);
   }
 
@@ -180,6 +199,8 @@ class WideTask {
   RowPrefetcher ahead_;
   const AttentionProblem& problem_;
   const MaskTiles& tiles_;
+  const AttentionTask& task_;
+  int64_t count_;  // of the rows in use
   const int64_t depth_;
   const int64_t key_pitch_;
   const int64_t value_pitch_;
@@ -196,7 +217,8 @@ class WideTask {
 void WideAttention(const AttentionProblem& problem, const MaskTiles& tiles, const AttentionTask& task,
                    NextTask next_task) {
   [[maybe_unused]] const FloatModeScope float_mode;
-  WideTask(problem, tiles, task.group).Run(task, next_task);
+  WideTask wide(problem, tiles, task);
+  task.picks_rows ? wide.RunOnPickedRows(next_task) : wide.Run(next_task);
 }
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET
