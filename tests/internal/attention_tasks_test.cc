@@ -30,7 +30,7 @@ double Imbalance(const AttentionProblem& problem, int threads, size_t* count = n
   return std::ranges::max(loads) * threads / std::accumulate(loads.begin(), loads.end(), 0.0);
 }
 
-TEST(AttentionTasks, CoverEachRowOnceAndStayInsideTheirBlock) {
+TEST(AttentionTasks, CoverEachRowOnceAndSpanOnlySmallBlocks) {
   for (const int64_t block : {1, 100, 128, 700}) {
     AttentionProblem problem = ProblemOf(6, 2, 3001);
     problem.blocks = {.present = true, .kept = {}, .queries = block};
@@ -42,7 +42,8 @@ TEST(AttentionTasks, CoverEachRowOnceAndStayInsideTheirBlock) {
     for (const AttentionTask& task : tasks) {
       const QueryGroup& group = task.group;
       ASSERT_LE(group.rows(), kMostTaskRows);
-      ASSERT_EQ(group.first_query / block, (group.first_query + group.queries - 1) / block);
+      ASSERT_EQ(task.picks_rows, block == 1);
+      ASSERT_TRUE(task.picks_rows || group.first_query / block == (group.first_query + group.queries - 1) / block);
       ASSERT_EQ(group.first_head / 3, (group.first_head + group.heads - 1) / 3);
       for (int64_t row = 0; row < group.rows(); ++row) ++visits[group.HeadOf(row) * 3001 + group.QueryOf(row)];
     }

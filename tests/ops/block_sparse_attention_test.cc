@@ -35,6 +35,27 @@ TEST_F(BlockSparseOnEveryPath, TallQueryBlocks) {
                        stream);
 }
 
+TEST_F(BlockSparseOnEveryPath, RowsOfSmallQueryBlocksShareTasks) {
+  Random random(5);
+  for (const int64_t block : {1, 5, 16}) {
+    ExpectSparseAccurate({.block_queries = block, .query_lengths = {259}, .key_lengths = {400}, .density = 0.4}, random,
+                         stream);
+  }
+}
+
+// From block to block the scores fall, rise a little, rise until the weights are huge, or until they overflow.
+TEST_F(BlockSparseOnEveryPath, ScoresMayRiseAlongTheKeys) {
+  Random random(6);
+  for (const aclDataType type : {ACL_BF16, ACL_FLOAT16}) {
+    for (const double rise : {-2.0, 0.3, 2.0, 20.0}) {
+      SCOPED_TRACE(rise);
+      ExpectSparseAccurate(
+          {.type = type, .query_lengths = {64}, .key_lengths = {500}, .density = 1, .offset = 1, .key_rise = rise},
+          random, stream);
+    }
+  }
+}
+
 TEST_F(BlockSparseOnEveryPath, HugeScoresStayFinite) {
   Random random(3);
   for (const aclDataType type : {ACL_BF16, ACL_FLOAT16}) {
@@ -101,10 +122,12 @@ TEST_F(BlockSparseOnEveryPath, DroppedBlocksMayHoldNaN) {
 }
 
 TEST_F(BlockSparseOnEveryPath, NaNInAKeptBlockShows) {
-  BlockSparseCall call = BlockSparseCall::Ones(1, 40, 256);
-  call.key->Fill([index = 0]() mutable { return index++ == 77 ? NAN : 1; });
-  ASSERT_OK(call.Run(stream));
-  EXPECT_THAT(call.output->Read(), testing::Each(testing::IsNan()));
+  for (const int bad : {77, 200 * 64}) {
+    BlockSparseCall call = BlockSparseCall::Ones(1, 100, 256);
+    call.key->Fill([bad, index = 0]() mutable { return index++ == bad ? NAN : 1; });
+    ASSERT_OK(call.Run(stream));
+    EXPECT_THAT(call.output->Read(), testing::Each(testing::IsNan()));
+  }
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "support/block_sparse_call.h"
 #include "support/device.h"
+#include "support/sparse_scene.h"
 
 namespace foothill::test {
 namespace {
@@ -45,14 +45,14 @@ TEST(BlockSparseAtScale, TheThreadCountChangesNoBit) {
   for (const char* threads : {"1", "2", "7"}) {
     InFreshProcess({{"FOOTHILL_THREADS", threads}}, [&] {
       const Device device;
-      const BlockSparseCall call = BlockSparseCall::Ones(2, 257, 600);
       Random random(1);
-      for (const auto& tensor : {call.query, call.key, call.value}) tensor->Fill([&] { return random.Normal(); });
-      call.block_mask->Fill([&] { return random.Chance(0.6); });
-      ASSERT_OK(call.Run(device.stream));
       std::ofstream file(path, std::ios::app);
-      for (const auto& tensor : {call.output, call.lse}) {
-        for (const double value : tensor->Read()) file << std::hexfloat << value;
+      for (const int64_t block : {128, 3}) {
+        const SparseScene scene({.block_queries = block, .query_lengths = {257}, .key_lengths = {600}}, random);
+        ASSERT_OK(scene.call.Run(device.stream));
+        for (const auto& tensor : {scene.call.output, scene.call.lse}) {
+          for (const double value : tensor->Read()) file << std::hexfloat << value;
+        }
       }
       file << '\n';
     });

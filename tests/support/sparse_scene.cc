@@ -75,12 +75,13 @@ int64_t TokenRows::Row(int64_t sequence, int64_t head, int64_t token) const {
   return (sequence * padded + token) * heads + head;
 }
 
-std::vector<double> TokenRows::Noise(int64_t features, double offset, Random& random) const {
+std::vector<double> TokenRows::Noise(int64_t features, double offset, Random& random, double rise) const {
   std::vector<double> values(CountOf(ShapeWith(features)), NAN);
   for (int64_t plane = 0; plane < std::ssize(lengths) * heads; ++plane) {
     for (int64_t token = 0; token < lengths[plane / heads]; ++token) {
+      const int64_t rises = token / 128;
       std::generate_n(&values[Row(plane / heads, plane % heads, token) * features], features,
-                      [&] { return offset + random.Normal(); });
+                      [&] { return offset + rise * static_cast<double>(rises) + random.Normal(); });
     }
   }
   return values;
@@ -93,7 +94,8 @@ SparseScene::SparseScene(SparseCase sparse_case, Random& random)
       random_(random) {
   const int64_t size = config.size;
   q = call.query.emplace(Make(config.type, queries.ShapeWith(size))).Write(queries.Noise(size, config.offset, random));
-  k = call.key.emplace(Make(config.type, keys.ShapeWith(size))).Write(keys.Noise(size, config.offset, random));
+  k = call.key.emplace(Make(config.type, keys.ShapeWith(size)))
+          .Write(keys.Noise(size, config.offset, random, config.key_rise));
   v = call.value.emplace(Make(config.type, keys.ShapeWith(size))).Write(keys.Noise(size, 0, random));
   call.output = Make(config.type, queries.ShapeWith(size));
   call.lse = Make(ACL_FLOAT, queries.ShapeWith(1));

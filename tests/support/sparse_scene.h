@@ -26,7 +26,8 @@ struct SparseCase {
   bool heads_share_blocks = false;  // by a stride of 0
   bool has_block_mask = true;
   double scale = 0.125;
-  double offset = 0;  // added to every element of the queries and keys
+  double offset = 0;    // added to every element of the queries and keys
+  double key_rise = 0;  // added to every element of a key, for each 128 keys before it
   bool strided = false;
   int64_t inner_precise = 0;
 
@@ -53,7 +54,7 @@ struct TokenRows {
   Shape ShapeWith(int64_t features) const;
   int64_t Row(int64_t sequence, int64_t head, int64_t token) const;
   // Normal numbers, with NaN in the padding.
-  std::vector<double> Noise(int64_t features, double offset, Random& random) const;
+  std::vector<double> Noise(int64_t features, double offset, Random& random, double rise = 0) const;
 
   std::string layout;
   Shape lengths;

@@ -22,7 +22,7 @@ struct AttentionTask {
   int64_t cost = 0;  // about the number of scores
   bool thin = false;
   bool picks_rows = false;  // its rows lie in several rows of the block mask
-  int groups = 1;  // a thin task may take the same queries of the following key heads too
+  int groups = 1;           // a thin task may take the same queries of the following key heads too
   KeyRange keys = kAllKeys;
   float* partial = nullptr;  // where a task that has only some of the keys leaves its results
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 
 #include "backend/cpu/kernels/cells.h"
 #include "backend/cpu/kernels/product.h"
@@ -13,16 +15,36 @@
 namespace foothill::cpu::FOOTHILL_TARGET {
 
 // The largest tile leaves a register for each right-hand vector and for the broadcasts.
-inline constexpr int kTileRows = 6;
-inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
+inline constexpr int kTileRows = kLanes == 1 ? 3 : 6;
+inline constexpr int kTileVectors = kLanes == 1 ? 16 : kRegisters / 8;
 
-template <int kRows, int kVectors, class Sink>
-HWY_INLINE void MultiplyTile(const Product& product, int64_t first_row, int64_t first_column, const Sink& sink) {
+// The portable target's vectors are single floats. Its tile takes them in fours, which any compiler can map to
+// whatever vectors the baseline has.
+using Quad = float __attribute__((vector_size(16)));
+
+template <int kRows, int kQuads>
+HWY_INLINE auto SumsOfQuads(const Product& product, const float* left, const float* right) {
+  std::array<std::array<Quad, kQuads>, kRows> quads{};
+  for (int64_t cell = 0; cell < product.depth; ++cell, left += product.left_depth_step, right += product.right_pitch) {
+    FOOTHILL_UNROLL
+    for (int index = 0; index < kRows * kQuads; ++index) {
+      Quad columns;
+      std::memcpy(&columns, right + index % kQuads * 4, sizeof columns);
+      quads[index / kQuads][index % kQuads] += left[index / kQuads * product.left_row_step] * columns;
+    }
+  }
+  return std::bit_cast<std::array<std::array<Floats, size_t{4} * kQuads>, kRows> >(quads);
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE std::array<std::array<Floats, kVectors>, kRows> SumsOfTile(const Product& product, int64_t first_row,
+                                                                      int64_t first_column) {
   const int64_t row_step = product.left_row_step;
   const int64_t depth_step = product.left_depth_step;
   const int64_t pitch = product.right_pitch;
   const float* left = product.left + first_row * row_step;
   const float* right = product.right + first_column;
+  if constexpr (kLanes == 1 && kVectors % 4 == 0) return SumsOfQuads<kRows, kVectors / 4>(product, left, right);
 
   std::array<std::array<Floats, kVectors>, kRows> sums;
   FOOTHILL_UNROLL
@@ -46,6 +68,12 @@ HWY_INLINE void MultiplyTile(const Product& product, int64_t first_row, int64_t 
     left += depth_step;
     right += pitch;
   } while (--remaining > 0);
+  return sums;
+}
+
+template <int kRows, int kVectors, class Sink>
+HWY_INLINE void MultiplyTile(const Product& product, int64_t first_row, int64_t first_column, const Sink& sink) {
+  const auto sums = SumsOfTile<kRows, kVectors>(product, first_row, first_column);
   FOOTHILL_UNROLL
   for (int row = 0; row < kRows; ++row) {
     FOOTHILL_UNROLL
@@ -66,12 +94,13 @@ HWY_NOINLINE void MultiplyTiles(Product product, int64_t row, int64_t end, int64
   }
 }
 
-// All rows of `vectors` vectors of columns, for any `vectors` up to kVectors.
+// All rows of `vectors` vectors of columns, for any `vectors` up to kVectors; on the portable target, a power of 4.
 template <int kVectors, bool kAdjacentRows, class Sink, class Between>
 void MultiplyStrip(const Product& product, int64_t first_column, int64_t vectors, const Sink& sink, Between& between) {
   if constexpr (kVectors > 1) {
     if (vectors < kVectors) {
-      MultiplyStrip<kVectors - 1, kAdjacentRows>(product, first_column, vectors, sink, between);
+      MultiplyStrip<kLanes == 1 ? kVectors / 4 : kVectors - 1, kAdjacentRows>(product, first_column, vectors, sink,
+                                                                              between);
       return;
     }
   }
@@ -87,7 +116,7 @@ void MultiplyStrip(const Product& product, int64_t first_column, int64_t vectors
     row = end;
   };
   take.template operator()<kRows>(kRows == 6 ? 2 : -1);
-  take.template operator()<4>(-1);
+  if constexpr (kRows > 4) take.template operator()<4>(-1);
   take.template operator()<2>(-1);
   take.template operator()<1>(-1);
 }
@@ -101,7 +130,8 @@ HWY_INLINE void Multiply(const Product& product, const Sink& sink, Between&& bet
   for (int64_t done = 0; done < product.vectors;) {
     // Five vectors go faster as three and two than as four and one.
     const int64_t remaining = product.vectors - done;
-    const int64_t vectors = remaining == 5 && kTileVectors == 4 ? 3 : std::min<int64_t>(remaining, kTileVectors);
+    int64_t vectors = remaining == 5 && kTileVectors == 4 ? 3 : std::min<int64_t>(remaining, kTileVectors);
+    if (kLanes == 1 && vectors < kTileVectors) vectors = vectors < 4 ? 1 : 4;
     if (adjacent_rows) {
       MultiplyStrip<kTileVectors, true>(product, done * kLanes, vectors, sink, between);
     } else {

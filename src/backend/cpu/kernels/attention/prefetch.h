@@ -8,7 +8,8 @@ namespace foothill::cpu::FOOTHILL_TARGET {
 // kept block or the next task, and loses its way between strided rows.
 class RowPrefetcher {
  public:
-  explicit RowPrefetcher(const AttentionProblem& problem) : problem_(problem) {}
+  // Where keys lie end to end, each `joined_keys` of them count as one row.
+  RowPrefetcher(const AttentionProblem& problem, uint64_t joined_keys) : problem_(problem), joined_keys_(joined_keys) {}
 
   int64_t waiting() const { return count_ - done_; }
   void Clear() { count_ = done_ = 0; }
@@ -50,11 +51,22 @@ class RowPrefetcher {
     // Along several streams at once: one core then draws more from memory, and the misses of small pages overlap.
     const bool whole = keys.size() == kStepKeys;
     Row* rows = &rows_[count_];
-    ForEachKeyRow(problem_, view, task.group, keys,
-                  [=, bytes = features * SizeOf(problem_.input_type)](uint64_t index, const std::byte* start) {
-                    constexpr uint64_t kRun = kStepKeys / kStreams;
-                    rows[whole ? index % kRun * kStreams + index / kRun : index] = {start, bytes};
-                  });
+    const int64_t bytes = features * SizeOf(problem_.input_type);
+    constexpr uint64_t kRun = kStepKeys / kStreams;
+    if (whole && view.token_stride == features && !problem_.pages.present()) {
+      const auto joined_bytes = static_cast<int64_t>(joined_keys_ * bytes);
+      ForEachKeyRow(problem_, view, task.group, {keys.begin, keys.begin + 1}, [&](int64_t, const std::byte* first) {
+        for (uint64_t key = 0; key < kRun; key += joined_keys_) {
+          for (int64_t stream = 0; stream < kStreams; ++stream)
+            *rows++ = {first + (stream * kRun + key) * bytes, joined_bytes};
+        }
+      });
+      count_ = rows - rows_.data();
+      return;
+    }
+    ForEachKeyRow(problem_, view, task.group, keys, [=](uint64_t index, const std::byte* start) {
+      rows[whole ? index % kRun * kStreams + index / kRun : index] = {start, bytes};
+    });
     count_ += keys.size();
   }
 
@@ -69,6 +81,7 @@ class RowPrefetcher {
   }
 
   const AttentionProblem& problem_;
+  const uint64_t joined_keys_;
   int64_t count_ = 0;
   int64_t done_ = 0;
   std::array<Row, 2 * kStepKeys + 2 * kMostTaskRows> rows_;

@@ -17,6 +17,11 @@ HWY_INLINE Floats AcrossKeys(Floats vector, [[maybe_unused]] int64_t period, [[m
   return vector;
 }
 
+// One instruction sums a pair of bfloat16 weights, and the output is then normalised by what was really used.
+HWY_INLINE Floats AddPairs(Floats sum, Floats cells) {
+  return AddDot(sum, cells, FromBits(hn::Set(WordTag(), 0x3F803F80)));
+}
+
 // Each of kVectors columns' largest score, or its entry in `least` if that is larger.
 template <int kVectors>
 HWY_INLINE void RaiseToMaxima(const float* columns, int64_t pitch, int64_t lines, std::array<Floats, kVectors>& least) {
@@ -80,9 +85,7 @@ HWY_NOINLINE void ScoresToWeights(TaskRows& rows, const Scores& scores, int64_t 
         }
       }
       const Floats cells = MakeCells(weights);
-      // One instruction sums a pair of bfloat16 weights, and the output is then normalised by what was really used.
-      if constexpr (kCellDepth == 2)
-        sums[vector] = AddDot(sums[vector], cells, FromBits(hn::Set(WordTag(), 0x3F803F80)));
+      if constexpr (kCellDepth == 2) sums[vector] = AddPairs(sums[vector], cells);
       Store(cells, column + line * pitch);
     }
   }
@@ -105,16 +108,20 @@ void AllScoresToWeights(TaskRows& rows, const Scores& scores) {
   for (; row < scores.rows; row += kLanes) ScoresToWeights<1, kDegree, kQuantized>(rows, scores, row);
 }
 
-// The exponential is as exact as the output's type can show. A target with narrow cells meets only its own type.
+// The exponential is as exact as the output's type can show. A target with bfloat16 cells meets only that type.
+template <class Body>
+void WithSoftmaxDegree(DType type, const Body& body) {
+  if constexpr (kCellDepth == 1) {
+    if (type == DType::kFloat32) return body.template operator()<5>();
+    if (type == DType::kFloat16) return body.template operator()<4>();
+  }
+  body.template operator()<3>();
+}
+
 inline void SoftmaxStep(TaskRows& rows, const Scores& scores) {
   ModifyScores(rows, scores);
-  const DType type = kCellDepth == 1 ? rows.problem.input_type : kCellDepth == 2 ? DType::kBfloat16 : DType::kInt8;
-  switch (type) {
-    case DType::kInt8: AllScoresToWeights<5, true>(rows, scores); break;
-    case DType::kFloat32: AllScoresToWeights<5, false>(rows, scores); break;
-    case DType::kFloat16: AllScoresToWeights<4, false>(rows, scores); break;
-    default: AllScoresToWeights<3, false>(rows, scores);
-  }
+  if (kCellDepth == 4 || (kCellDepth == 1 && rows.quantized)) return AllScoresToWeights<5, true>(rows, scores);
+  WithSoftmaxDegree(rows.problem.input_type, [&]<int kDegree>() { AllScoresToWeights<kDegree, false>(rows, scores); });
 }
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET

@@ -105,7 +105,7 @@ struct TaskRows {
   PerLane<float> slope;
   PerLane<float> weight_step;  // what a weight of 1 stands for
 
-  PerLane<float> maximum;  // of the scores so far
+  PerLane<float> maximum;  // of the scores so far, but for those of direct_weights.h
   PerLane<float> sum;      // of 2^(score - maximum)
   PerLane<float> rescale;  // what the latest step multiplied `sum` by; the value sums must follow
 

@@ -17,7 +17,7 @@ template <int kRows>
 class ThinTask {
  public:
   ThinTask(const AttentionProblem& problem, const AttentionTask& task)
-      : ahead_(problem),
+      : ahead_(problem, /*joined_keys=*/1),
         problem_(problem),
         task_(task),
         key_width_(PackedWidth(CeilDiv(problem.key_size, kCellDepth))),

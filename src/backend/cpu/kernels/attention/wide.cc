@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "backend/cpu/attention_kernels.h"
+#include "backend/cpu/kernels/attention/direct_weights.h"
 #include "backend/cpu/kernels/attention/hidden_values.h"
 #include "backend/cpu/kernels/attention/picked_rows.h"
 #include "backend/cpu/kernels/attention/prefetch.h"
@@ -22,7 +23,7 @@ class WideTask {
  public:
   WideTask(const AttentionProblem& problem, const MaskTiles& tiles, const AttentionTask& task)
       : rows_(problem, task.group, kMostTaskRows),
-        ahead_(problem),
+        ahead_(problem, /*joined_keys=*/4),
         problem_(problem),
         tiles_(tiles),
         task_(task),
@@ -139,8 +140,7 @@ class WideTask {
       const Scores scores{scores_, kScorePitch, first, count, kLanes, seen};
       if (scores.keys.empty()) continue;
       const int64_t skipped = scores.keys.begin - step.begin;
-      ComputeScores(scores, {keys.cells + skipped * keys.pitch, keys.pitch}, prefetch);
-      SoftmaxStep(rows_, scores);
+      ComputeWeights(scores, {keys.cells + skipped * keys.pitch, keys.pitch}, prefetch);
       if (finite || AllFinite(rows_.Values(scores.keys.partial))) {
         AddValues(scores, values_ + skipped / kCellDepth * value_pitch_, prefetch);
       } else {
@@ -158,15 +158,27 @@ class WideTask {
   }
 
   template <class Between>
-  void ComputeScores(const Scores& scores, Keys keys, const Between& between) {
+  void ComputeWeights(const Scores& scores, Keys keys, const Between& between) {
+    const Product product{keys.cells,
+                          keys.pitch,
+                          1,
+                          queries_ + scores.first_row * key_pitch_,
+                          kPanelRows,
+                          scores.keys.size(),
+                          CeilDiv(scores.rows, kLanes),
+                          depth_};
+    const int64_t panel = scores.first_row / kPanelRows;
+    if (!task_.picks_rows && !overflowed_[panel] && SuitsDirectWeights(rows_, scores)) {
+      if (TryDirectWeights(rows_, scores, product, between)) return;
+      overflowed_[panel] = true;
+    }
     const auto keep = [to = scores_, scale = &rows_.scale[scores.first_row], offset = &key_offset_[scores.first_row]](
                           int64_t key, int64_t lane, Floats dot) {
       if constexpr (kUnsignedLeft) dot = dot - Load(offset + lane);
       Store(dot * Load(scale + lane), to + key * kScorePitch + lane);
     };
-    Multiply({keys.cells, keys.pitch, 1, queries_ + scores.first_row * key_pitch_, kPanelRows, scores.keys.size(),
-              CeilDiv(scores.rows, kLanes), depth_},
-             keep, between);
+    Multiply(product, keep, between);
+    SoftmaxStep(rows_, scores);
   }
 
   // A panel's first product reads a row of zeros in place of its sums, which saves clearing them.
@@ -187,8 +199,7 @@ class WideTask {
 
   void StartSums(int64_t first_row) {
     if (std::exchange(started_[first_row / kPanelRows], true)) return;
-    std::fill_n(sums_ + first_row * value_pitch_, std::min(kPanelRows, count_ - first_row) * value_pitch_,
-                0);
+    std::fill_n(sums_ + first_row * value_pitch_, std::min(kPanelRows, count_ - first_row) * value_pitch_, 0);
   }
 
   // Where the left bytes must be unsigned, keys are packed plus 128, which adds 128 * sum(query) to a row's scores.
@@ -210,6 +221,7 @@ class WideTask {
   float* scores_;   // [key][row of the panel]
   float* sums_;     // [row][feature]
   std::array<bool, kMostTaskRows / kPanelRows> started_{};
+  std::array<bool, kMostTaskRows / kPanelRows> overflowed_{};  // once is enough to give up direct weights
 };
 
 }  // namespace
