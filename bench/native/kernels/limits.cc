@@ -36,6 +36,20 @@ double MultiplyInRegisters(int64_t rounds) {
   }
   return static_cast<double>(2 * kCellDepth * kAmxSide * kAmxSide * kAmxSide * 4 * tiles);
 }
+#elif HWY_TARGET == HWY_SCALAR
+// A multiplication and an addition apart, so the product must not be one that the compiler can work out once.
+double MultiplyInRegisters(int64_t rounds) {
+  std::array<Quad, 12> sums;
+  for (Quad& sum : sums) sum = Quad{0, 1, 2, 3} + Opaque(1).raw;
+  const float half = Opaque(0.5F).raw;
+  for (int64_t round = 0; round < rounds; ++round) {
+    FOOTHILL_UNROLL
+    for (Quad& sum : sums) sum = sum * half + half;
+  }
+  FOOTHILL_UNROLL
+  for (const Quad sum : sums) Keep(Splat(sum[0] + sum[1] + sum[2] + sum[3]));
+  return static_cast<double>(2 * 4 * std::ssize(sums) * rounds);
+}
 #else
 double MultiplyInRegisters(int64_t rounds) {
   std::array<Floats, kRegisters * 3 / 4> sums;

@@ -47,7 +47,7 @@ inline float FromHalfBits(uint16_t bits) {
   const uint32_t rebias = magnitude >= 0x7C00U ? 0x70000000U : 0x38000000U;
   const float number =
       magnitude < 0x400U ? static_cast<float>(magnitude) / 16777216.0F : FromFloatBits((magnitude << 13) + rebias);
-  return (bits & 0x8000U) != 0 ? -number : number;
+  return std::copysign(number, FromBfloatBits(bits));
 }
 
 }  // namespace detail

@@ -73,10 +73,11 @@ void MultiplyByPanels(const MatmulProblem& problem, const MatmulBlock& block) {
 }  // namespace
 
 void MultiplyBlock(const MatmulProblem& problem, const MatmulBlock& block) {
-  // Up to here, packing the weights costs more than the tiles gain. AMX's tall tiles gain sooner.
-  constexpr int64_t kMostThinRows = kTileRows > 8 ? 8 : 32;
+  // Up to here, packing the weights costs more than the tiles gain. AMX's tiles gain sooner, and so do the
+  // portable ones, since the thin kernel is scalar there.
+  const int64_t most_thin_rows = kLanes == 1 ? 2 : kTileRows > 8 ? 8 : problem.right.strides[2] == 1 ? 64 : 32;
   [[maybe_unused]] const FloatModeScope float_mode;
-  if (problem.rows() > kMostThinRows) {
+  if (problem.rows() > most_thin_rows) {
     MultiplyByPanels(problem, block);
   } else if (problem.left.type == DType::kBfloat16) {
     ThinBlock<Bfloat>(problem, block).Run();

@@ -17,8 +17,7 @@ class ThinBlock {
         block_(block),
         left_pitch_(SpreadPitch(CeilDiv(problem.depth(), kCellDepth) + kDeepCells)),
         strip_(std::min(RoundUp(kStripSums / block.rows, 64), RoundUp(block.columns, 64))),
-        sum_pitch_(SpreadPitch(strip_)),
-        buffers_(ScratchBuffers<3>({padded_rows() * left_pitch_, padded_rows() * sum_pitch_, block.columns})) {}
+        buffers_(ScratchBuffers<3>({padded_rows() * left_pitch_, padded_rows() * strip_, block.columns})) {}
 
   void Run() const {
     PackLeft();
@@ -28,15 +27,18 @@ class ThinBlock {
       const int64_t columns = std::min(strip_, block_.columns - first);
       const T* weights = reinterpret_cast<const T*>(problem_.right.data) + block_.batch * strides[0] +
                          (block_.first_column + first) * strides[2];
+      std::fill_n(sums(0), padded_rows() * strip_, 0.0F);
       strides[2] == 1 ? AddWeightRows(weights, strides[1], columns) : DotWeightColumns(weights, strides[2], columns);
-      epilogue.Write(sums(), sum_pitch_, 0, block_.rows, first, columns);
+      for (int64_t column = 0; column < columns; column += kWide) {
+        epilogue.Write(sums(column), kWide, 0, block_.rows, first + column, std::min(kWide, columns - column));
+      }
     }
   }
 
  private:
   // More would leave the cache, and fewer shorten the runs that are read.
-  static constexpr int64_t kStripSums = 16 << 10;
-  static constexpr int64_t kLead = 160;  // of the prefetches, in elements
+  static constexpr int64_t kStripSums = 64 << 10;
+  static constexpr int64_t kLead = 256;  // of the prefetches, in elements
   // AddWeightRows keeps this many cells by two vectors of weights in registers.
   static constexpr int64_t kDeepCells = kRegisters / 4;
   static constexpr int64_t kDeep = kDeepCells * kCellDepth;
@@ -47,7 +49,8 @@ class ThinBlock {
 
   int64_t padded_rows() const { return RoundUp(block_.rows, kDotRows); }
   float* left() const { return buffers_[0]; }
-  float* sums() const { return buffers_[1]; }
+  // In the order of their use, kWide columns of all rows at a time, which the hardware can prefetch.
+  float* sums(int64_t column) const { return buffers_[1] + column / kWide * kWide * padded_rows() + column % kWide; }
 
   // With zeros past the last row and the last cell.
   void PackLeft() const {
@@ -76,15 +79,14 @@ class ThinBlock {
   }
 
   void AddWeightRows(const T* weights, int64_t stride, int64_t columns) const {
-    std::fill_n(sums(), block_.rows * sum_pitch_, 0.0F);
     for (int64_t depth = 0; depth < problem_.depth(); depth += kDeep) {
       const T* from = weights + depth * stride;
       const float* cells = left() + depth / kCellDepth;
       const int64_t whole = depth + kDeep <= problem_.depth() ? columns / kWide * kWide : 0;
-      AddPatches(from, stride, whole, cells, sums());
+      AddPatches(from, stride, whole, cells, sums(0));
       for (int64_t column = whole; column < columns; column += kWide) {
         const auto patch = Padded<kDeep, kWide>(from + column, stride, problem_.depth() - depth, columns - column);
-        AddPatches(patch.data(), kWide, kWide, cells, sums() + column);
+        AddPatches(patch.data(), kWide, kWide, cells, sums(column));
       }
     }
   }
@@ -92,11 +94,10 @@ class ThinBlock {
   using Patch = std::array<std::array<Floats, 2>, kDeepCells>;
 
   template <int kRows>
-  static HWY_INLINE void AddPatch(const Patch& patch, const float* cells, int64_t left_pitch, float* to,
-                                  int64_t pitch) {
+  static HWY_INLINE void AddPatch(const Patch& patch, const float* cells, int64_t left_pitch, float* to) {
     std::array<Floats, 2 * kRows> sums;
     FOOTHILL_UNROLL
-    for (int sum = 0; sum < 2 * kRows; ++sum) sums[sum] = Load(to + sum / 2 * pitch + sum % 2 * kLanes);
+    for (int sum = 0; sum < 2 * kRows; ++sum) sums[sum] = Load(to + sum * kLanes);
     FOOTHILL_UNROLL
     for (int cell = 0; cell < kDeepCells; ++cell) {
       FOOTHILL_UNROLL
@@ -105,14 +106,14 @@ class ThinBlock {
       }
     }
     FOOTHILL_UNROLL
-    for (int sum = 0; sum < 2 * kRows; ++sum) Store(sums[sum], to + sum / 2 * pitch + sum % 2 * kLanes);
+    for (int sum = 0; sum < 2 * kRows; ++sum) Store(sums[sum], to + sum * kLanes);
   }
 
   HWY_NOINLINE void AddPatches(const T* weights, int64_t stride, int64_t columns, const float* cells, float* to) const {
     const int64_t rows = block_.rows;
     const int64_t lead = std::min<int64_t>(kLead, columns);
     const int64_t left_pitch = left_pitch_;
-    const int64_t sum_pitch = sum_pitch_;
+    const int64_t sum_rows = padded_rows();
     for (int64_t column = 0; column < columns; column += kWide) {
       // Along the same rows, and at their end from the start of the next ones.
       const int64_t ahead = lead + (column + lead >= columns ? kDeep * stride - columns : 0);
@@ -135,7 +136,7 @@ class ThinBlock {
       int64_t row = 0;
       const auto add = [&]<int kRows>() FOOTHILL_INLINE_LAMBDA {
         for (; row + kRows <= rows; row += kRows) {
-          AddPatch<kRows>(patch, cells + row * left_pitch, left_pitch, to + row * sum_pitch + column, sum_pitch);
+          AddPatch<kRows>(patch, cells + row * left_pitch, left_pitch, to + column * sum_rows + row * kWide);
         }
       };
       add.template operator()<kRegisters == 32 ? 4 : 3>();
@@ -145,11 +146,10 @@ class ThinBlock {
 
   // For a transposed weight: the lanes lie along the depth, and are added up at the end.
   void DotWeightColumns(const T* weights, int64_t stride, int64_t columns) const {
-    std::fill_n(sums(), block_.rows * sum_pitch_, 0.0F);
     for (int64_t column = 0; column < columns; column += kDotColumns) {
       for (int64_t row = 0; row < block_.rows; row += kDotRows) {
         const auto dot = block_.rows - row > kDotRows / 2 ? &ThinBlock::Dot<kDotRows> : &ThinBlock::Dot<kDotRows / 2>;
-        (this->*dot)(weights + column * stride, stride, columns - column, row, sums() + row * sum_pitch_ + column);
+        (this->*dot)(weights + column * stride, stride, columns - column, row, sums(column) + row * kWide);
       }
     }
   }
@@ -189,7 +189,7 @@ class ThinBlock {
     }
     FOOTHILL_UNROLL
     for (int index = 0; index < kRows * kDotColumns; ++index) {
-      to[index / kDotColumns * sum_pitch_ + index % kDotColumns] = hn::GetLane(hn::SumOfLanes(FloatTag(), dots[index]));
+      to[index / kDotColumns * kWide + index % kDotColumns] = hn::GetLane(hn::SumOfLanes(FloatTag(), dots[index]));
     }
   }
 
@@ -197,7 +197,6 @@ class ThinBlock {
   const MatmulBlock& block_;
   const int64_t left_pitch_;
   const int64_t strip_;  // the columns that are summed at a time
-  const int64_t sum_pitch_;
   const std::array<float*, 3> buffers_;
 };
 
