@@ -53,12 +53,14 @@ asan tsan:
 	$(CTEST) build/$@
 
 # Each target for FUZZ_SECONDS. The corpus stays in build/fuzz/, and so does any input that fails.
+# Leaks are looked for at exit: after each input, that search would race with the rendezvous's thread.
 fuzz:
 	@scripts/need-packages build test fuzz
 	cmake --preset fuzz --log-level=WARNING
 	cmake --build build/fuzz -j $(JOBS) --target fuzz_descriptors fuzz_rendezvous
 	cd build/fuzz && for target in descriptors rendezvous; do mkdir -p corpus/$$target && \
-	  bin/fuzz_$$target -max_len=600 -len_control=0 -timeout=30 -max_total_time=$(FUZZ_SECONDS) corpus/$$target || exit; done
+	  bin/fuzz_$$target -max_len=600 -len_control=0 -timeout=30 -detect_leaks=0 -max_total_time=$(FUZZ_SECONDS) \
+	    corpus/$$target || exit; done
 
 lint: full
 	@scripts/need-packages lint
