@@ -19,7 +19,11 @@ HWY_INLINE Floats AcrossKeys(Floats vector, [[maybe_unused]] int64_t period, [[m
 
 // One instruction sums a pair of bfloat16 weights, and the output is then normalised by what was really used.
 HWY_INLINE Floats AddPairs(Floats sum, Floats cells) {
-  return AddDot(sum, cells, FromBits(hn::Set(WordTag(), 0x3F803F80)));
+  Floats ones = FromBits(hn::Set(WordTag(), 0x3F803F80));
+#if HWY_TARGET == HWY_NEON
+  asm("" : "+w"(ones.raw));  // GCC 12 would load a known bfloat16 constant as a float16 one
+#endif
+  return AddDot(sum, cells, ones);
 }
 
 // Each of kVectors columns' largest score, or its entry in `least` if that is larger.
