@@ -7,6 +7,7 @@
 
 #include "backend/cpu/kernels/cells.h"
 #include "backend/cpu/kernels/product.h"
+#include "backend/cpu/kernels/scratch.h"
 
 #ifdef FOOTHILL_AMX
 #include "backend/cpu/kernels/amx/multiply.h"
@@ -144,3 +145,13 @@ HWY_INLINE void Multiply(const Product& product, const Sink& sink, Between&& bet
 }  // namespace foothill::cpu::FOOTHILL_TARGET
 
 #endif
+
+namespace foothill::cpu::FOOTHILL_TARGET {
+
+// For a right-hand matrix of this many columns. A tile that takes only some of them would crowd a few sets of the
+// cache.
+constexpr int64_t PanelPitch(int64_t columns) {
+  return columns == kTileVectors * kLanes ? columns : SpreadPitch(columns);
+}
+
+}  // namespace foothill::cpu::FOOTHILL_TARGET

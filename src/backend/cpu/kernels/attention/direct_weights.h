@@ -17,7 +17,7 @@ template <int kDegree, class Between>
 HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const float* scale, const float* origin, float* weights,
                                            int64_t pitch, const Between& between) {
   product.left_depth_step = 1;
-  product.right_pitch = kPanelRows;
+  product.right_pitch = PanelPitch(kPanelRows);
   PanelSums sums;
   sums.fill(Zeros());
   int64_t key = 0;

@@ -18,6 +18,7 @@ namespace {
 
 // A panel's queries, and then its scores, stay in the first-level cache while keys and values stream by.
 constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
+constexpr int64_t kQueryPitch = PanelPitch(kPanelRows);
 
 class WideTask {
  public:
@@ -31,9 +32,9 @@ class WideTask {
         depth_(CeilDiv(problem.key_size, kCellDepth)),
         key_pitch_(PackedWidth(depth_)),
         value_pitch_(SpreadPitch(problem.value_size)) {
-    const int64_t padded_rows = RoundUp(count_, kPanelRows);
+    const int64_t query_floats = CeilDiv(count_, kPanelRows) * key_pitch_ * kQueryPitch;
     const auto buffers =
-        ScratchBuffers<5>({padded_rows * key_pitch_, kStepKeys * key_pitch_, kStepKeys / kCellDepth * value_pitch_,
+        ScratchBuffers<5>({query_floats, kStepKeys * key_pitch_, kStepKeys / kCellDepth * value_pitch_,
                            kStepKeys * kScorePitch, (task.picks_rows ? 2 : 1) * count_ * value_pitch_});
     std::tie(queries_, keys_, values_, scores_, sums_) = std::tuple_cat(buffers);
   }
@@ -86,18 +87,20 @@ class WideTask {
     ahead_.AddStep(*next, KeyWalk(problem_, tiles_, next->group, next->keys).Next(0));
   }
 
+  float* QueryPanel(int64_t first_row) const { return queries_ + first_row / kPanelRows * key_pitch_ * kQueryPitch; }
+
   void PackQueries() {
     const int64_t lanes = RoundUp(count_, kLanes);
     for (int64_t first = 0; first < lanes; first += kPanelRows) {
       const int64_t count = std::min(kPanelRows, lanes - first);
-      float* panel = queries_ + first * key_pitch_;
-      PackTransposed(rows_.Queries(first, count), panel, kPanelRows, keys_);
+      float* panel = QueryPanel(first);
+      PackTransposed(rows_.Queries(first, count), panel, kQueryPitch, keys_);
       if constexpr (kUnsignedLeft) {
         const auto all_128 = std::bit_cast<float>(kSignBits);
         const auto keep = [to = &key_offset_[first]](int64_t /*row*/, int64_t lane, Floats sum) {
           Store(sum, to + lane);
         };
-        Multiply({&all_128, 0, 0, panel, kPanelRows, 1, count / kLanes, depth_}, keep, [] {});
+        Multiply({&all_128, 0, 0, panel, kQueryPitch, 1, count / kLanes, depth_}, keep, [] {});
       }
     }
   }
@@ -162,8 +165,8 @@ class WideTask {
     const Product product{keys.cells,
                           keys.pitch,
                           1,
-                          queries_ + scores.first_row * key_pitch_,
-                          kPanelRows,
+                          QueryPanel(scores.first_row),
+                          kQueryPitch,
                           scores.keys.size(),
                           CeilDiv(scores.rows, kLanes),
                           depth_};

@@ -16,7 +16,7 @@ struct PanelShape {
   // Deep enough for the sums to stay in registers, while two panels fit the second-level cache.
   static constexpr int64_t kMostDepth = 1024 * kCellDepth;
   static constexpr int64_t kColumns = 64;
-  static constexpr int64_t kPitch = kColumns == kTileVectors * kLanes ? kColumns : SpreadPitch(kColumns);
+  static constexpr int64_t kPitch = PanelPitch(kColumns);
 
   explicit PanelShape(const MatmulProblem& problem)
       : transposed(problem.right.strides[2] != 1),
