@@ -6,8 +6,8 @@
 namespace foothill::cpu::FOOTHILL_TARGET {
 namespace {
 
-// Their sums stay in the first-level cache until the epilogue.
-constexpr int64_t kRowsAtOnce = 4 * kTileRows;
+// Their sums stay in cache until the epilogue. A narrow tile takes more, to use its strip of the panel for longer.
+constexpr int64_t kRowsAtOnce = (PanelShape::kNarrowTile ? 8 : 4) * kTileRows;
 
 // Rows that already are cells need no copy.
 bool IsLeftInCells(const MatmulProblem& problem) {
