@@ -39,6 +39,7 @@ class ThinBlock {
   // More would leave the cache, and fewer shorten the runs that are read.
   static constexpr int64_t kStripSums = 64 << 10;
   static constexpr int64_t kLead = 256;  // of the prefetches, in elements
+  static constexpr int64_t kLine = 64 / sizeof(T);
   // AddWeightRows keeps this many cells by two vectors of weights in registers.
   static constexpr int64_t kDeepCells = kRegisters / 4;
   static constexpr int64_t kDeep = kDeepCells * kCellDepth;
@@ -79,14 +80,17 @@ class ThinBlock {
   }
 
   void AddWeightRows(const T* weights, int64_t stride, int64_t columns) const {
+    const auto add_patches = block_.rows == 2   ? &ThinBlock::AddPatches<2>
+                             : block_.rows == 4 ? &ThinBlock::AddPatches<4>
+                                                : &ThinBlock::AddPatches<0>;
     for (int64_t depth = 0; depth < problem_.depth(); depth += kDeep) {
       const T* from = weights + depth * stride;
       const float* cells = left() + depth / kCellDepth;
       const int64_t whole = depth + kDeep <= problem_.depth() ? columns / kWide * kWide : 0;
-      AddPatches(from, stride, whole, cells, sums(0));
+      (this->*add_patches)(from, stride, whole, cells, sums(0));
       for (int64_t column = whole; column < columns; column += kWide) {
         const auto patch = Padded<kDeep, kWide>(from + column, stride, problem_.depth() - depth, columns - column);
-        AddPatches(patch.data(), kWide, kWide, cells, sums(column));
+        (this->*add_patches)(patch.data(), kWide, kWide, cells, sums(column));
       }
     }
   }
@@ -109,8 +113,10 @@ class ThinBlock {
     for (int sum = 0; sum < 2 * kRows; ++sum) Store(sums[sum], to + sum * kLanes);
   }
 
+  // kKnownRows is the number of rows, or 0 for any. With so few, the loop over them would cost as much as its body.
+  template <int kKnownRows>
   HWY_NOINLINE void AddPatches(const T* weights, int64_t stride, int64_t columns, const float* cells, float* to) const {
-    const int64_t rows = block_.rows;
+    const int64_t rows = kKnownRows > 0 ? kKnownRows : block_.rows;
     const int64_t lead = std::min<int64_t>(kLead, columns);
     const int64_t left_pitch = left_pitch_;
     const int64_t sum_rows = padded_rows();
@@ -139,7 +145,8 @@ class ThinBlock {
           AddPatch<kRows>(patch, cells + row * left_pitch, left_pitch, to + column * sum_rows + row * kWide);
         }
       };
-      add.template operator()<kRegisters == 32 ? 4 : 3>();
+      if constexpr (kRegisters == 32) add.template operator()<4>();
+      add.template operator()<2>();
       add.template operator()<1>();
     }
   }
@@ -159,7 +166,8 @@ class ThinBlock {
     const int64_t pitch = left_pitch_;
     const float* cells = left() + first_row * pitch;
     std::array<Floats, kRows * kDotColumns> dots;
-    dots.fill(Zeros());
+    FOOTHILL_UNROLL
+    for (Floats& dot : dots) dot = Zeros();
     const auto add = [&](const T* from, int64_t step, int64_t depth) FOOTHILL_INLINE_LAMBDA {
       FOOTHILL_UNROLL
       for (int column = 0; column < kDotColumns; ++column) {
@@ -176,12 +184,13 @@ class ThinBlock {
     const int64_t passes = CeilDiv(block_.rows, kDotRows);
     const int64_t first_fetched = first_row / kDotRows * kDotColumns / passes;
     const int64_t end_fetched = (first_row / kDotRows + 1) * kDotColumns / passes;
-    const int64_t whole = columns >= kDotColumns ? problem_.depth() / kVectorParts * kVectorParts : 0;
-    for (int64_t depth = 0; depth < whole; depth += kVectorParts) {
+    const int64_t whole = columns >= kDotColumns ? problem_.depth() / kLine * kLine : 0;
+    for (int64_t depth = 0; depth < whole; depth += kLine) {
       for (int64_t column = first_fetched; column < end_fetched; ++column) {
         Fetch(weights + depth, (kDotColumns + column) * stride);
       }
-      add(weights + depth, stride, depth);
+      FOOTHILL_UNROLL
+      for (int64_t part = 0; part < kLine; part += kVectorParts) add(weights + depth + part, stride, depth + part);
     }
     for (int64_t depth = whole; depth < problem_.depth(); depth += kVectorParts) {
       add(Padded<kDotColumns, kVectorParts>(weights + depth, stride, columns, problem_.depth() - depth).data(),
