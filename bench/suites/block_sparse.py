@@ -96,20 +96,27 @@ def in_float32(make_peer: Callable[..., Peer], inputs: Sequence[torch.Tensor]) -
     return converted
 
 
+def best_form(make_peer: Callable[..., Peer], inputs: Sequence[torch.Tensor]) -> Peer:
+    """The peer on these inputs or in float32, whichever wins a trial."""
+    forms = make_peer(*inputs), in_float32(make_peer, inputs)
+    return min(forms, key=lambda peer: min(harness.timed(peer)() for _ in range(3)))
+
+
 def peers_for(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> dict[str, Peer]:
     peers = {"gather fp32": in_float32(functools.partial(gather_peer, mask=mask), (q, k, v))}
-    if q.dtype == torch.bfloat16:  # PyTorch's bmm has no fast float16 kernel on most CPUs
+    if harness.has_own_instruction(q.dtype):
         peers["gather"] = gather_peer(q, k, v, mask)
     if mask.all():
         peers["SDPA"] = lambda: sdpa(q, k, v)
         peers["SDPA fp32"] = in_float32(lambda *wide: lambda: sdpa(*wide), (q, k, v))
     else:
         peers["Flex"] = flex_peer(q, k, v, mask)
+        peers["Flex fp32"] = in_float32(functools.partial(flex_peer, mask=mask), (q, k, v))
     return peers
 
 
 def run_plain(options: harness.Options) -> None:
-    peer_names = ("SDPA", "SDPA fp32", "Flex", "gather", "gather fp32")
+    peer_names = ("SDPA", "SDPA fp32", "Flex", "Flex fp32", "gather", "gather fp32")
     title = f"Block-sparse attention, BNSD, N={HEADS}, S={TOKENS}. Peers: their time over Foothill's."
     harness.print_header(title, "Case", "ms", "GFLOP/s", "Of peak", *peer_names)
     for dtype in torch.bfloat16, torch.float16:

@@ -8,6 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from bench import harness
 from bench.atb import MaskType, SelfAttention
+from bench.suites.block_sparse import Peer, best_form
 
 HEADS, KV_HEADS, SIZE = 8, 2, 128
 PROMPTS = [2048, 1024, 517, 64]
@@ -23,17 +24,22 @@ def causal_flops(lengths: Sequence[int], window: int = 2**30) -> int:
     return 4 * SIZE * HEADS * sum(int(torch.arange(1, length + 1).clamp(max=window).sum()) for length in lengths)
 
 
+def causal_sdpa(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> Peer:
+    return lambda: sdpa(q, k, v, is_causal=True, enable_gqa=True)
+
+
 def sdpa_per_sequence(inputs: Inputs, lengths: list[int]) -> Callable[[], list[torch.Tensor]]:
     """The peers get their own favourite layout, and that conversion is not timed."""
     split = [[part.transpose(0, 1)[None].contiguous() for part in each.split(lengths)] for each in inputs]
-    return lambda: [sdpa(q, k, v, is_causal=True, enable_gqa=True) for q, k, v in zip(*split, strict=True)]
+    peers = [best_form(causal_sdpa, each) for each in zip(*split, strict=True)]
+    return lambda: [peer() for peer in peers]
 
 
-def sdpa_padded(inputs: Inputs, lengths: list[int]) -> Callable[[], torch.Tensor]:
+def sdpa_padded(inputs: Inputs, lengths: list[int]) -> Peer:
     q, k, v = (
         pad_sequence(list(each.split(lengths)), batch_first=True).transpose(1, 2).contiguous() for each in inputs
     )
-    return lambda: sdpa(q, k, v, is_causal=True, enable_gqa=True)
+    return best_form(causal_sdpa, (q, k, v))
 
 
 def print_case(case: str, race: harness.Race, comparison: str, ours: str = "foothill", limit: str = "peak") -> None:

@@ -61,7 +61,7 @@ def run_case(options: harness.Options, dtype: torch.dtype, density: float, causa
         ):
             harness.check_agreement("SDPA", expected, ours)
         contenders["SDPA fp32"] = harness.timed(sdpa_step([q, k, v], dout, torch.float32, causal))
-        if dtype == torch.bfloat16:  # PyTorch has no fast float16 backward pass on most CPUs
+        if harness.has_own_instruction(dtype):
             contenders["SDPA"] = harness.timed(sdpa_step([q, k, v], dout, dtype, causal))
     race = harness.Race(contenders, options.rounds)
     times = (f"{race.seconds(name) * 1e3:.1f}" for name in ("foothill", "backward"))

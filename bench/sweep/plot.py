@@ -1,7 +1,10 @@
 """Time against density, beside the peers: the README's picture."""
 
+from functools import partial
+
 import torch
 from matplotlib.figure import Figure
+from torch.nn.functional import scaled_dot_product_attention as sdpa
 
 from bench import harness
 from bench.suites import block_sparse as suite
@@ -19,15 +22,16 @@ LABELS = {
 def draw(path: str, rounds: int) -> None:
     q, k, v, out = (torch.randn(1, suite.HEADS, suite.TOKENS, 128, dtype=torch.bfloat16) for _ in range(4))
     blocks = suite.TOKENS // suite.BLOCK
+    gather_form = suite.best_form if harness.has_own_instruction(q.dtype) else suite.in_float32
     kept, races = [], []
     for density in DENSITIES:
         mask = suite.random_mask((1, suite.HEADS, blocks, blocks), density)
         contenders = {
             "peak": harness.at_peak(4 * 128 * suite.BLOCK**2 * int(mask.sum()), q.dtype),
             "foothill": harness.timed(suite.foothill(q, k, v, mask, out)),
-            "gather": harness.timed(suite.gather_peer(q, k, v, mask)),
-            "Flex": harness.timed(suite.flex_peer(q, k, v, mask)),
-            "SDPA": harness.timed(lambda: torch.nn.functional.scaled_dot_product_attention(q, k, v)),
+            "gather": harness.timed(gather_form(partial(suite.gather_peer, mask=mask), (q, k, v))),
+            "Flex": harness.timed(suite.best_form(partial(suite.flex_peer, mask=mask), (q, k, v))),
+            "SDPA": harness.timed(suite.best_form(lambda *qkv: partial(sdpa, *qkv), (q, k, v))),
         }
         kept.append(100 * float(mask.float().mean()))
         races.append(harness.Race(contenders, rounds))
