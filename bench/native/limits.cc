@@ -1,4 +1,6 @@
 // The machine's limits, on plain threads that start together.
+#include <sched.h>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -14,6 +16,18 @@ namespace {
 constexpr std::array kMultipliers = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, MultiplyInRegisters)};
 constexpr std::array kReaders = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, ReadAll)};
 
+// Linux starts new threads on one core when the others were busy a moment ago, which would lower the limit.
+void MoveToOwnCore(int thread) {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof cores, &cores);
+  int skipped = thread % CPU_COUNT(&cores);
+  int core = 0;
+  while (!CPU_ISSET(core, &cores) || skipped-- > 0) ++core;
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+}
+
 // The sum of the threads' own rates, so that starting and joining them cannot lower the limit.
 double TotalRate(int threads, FunctionRef<double(int)> work) {
   std::vector<double> rates(threads);
@@ -23,6 +37,7 @@ double TotalRate(int threads, FunctionRef<double(int)> work) {
     team.reserve(threads);
     for (int thread = 0; thread < threads; ++thread) {
       team.emplace_back([&, thread] {
+        MoveToOwnCore(thread);
         ++ready;
         while (ready < threads) std::this_thread::yield();
         const auto start = std::chrono::steady_clock::now();
