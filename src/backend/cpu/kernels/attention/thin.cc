@@ -22,7 +22,9 @@ class ThinTask {
         task_(task),
         key_width_(PackedWidth(CeilDiv(problem.key_size, kCellDepth))),
         value_width_(RoundUp(problem.value_size, kVectorParts)),
-        prefetch_period_(std::bit_floor<uint64_t>(task.groups)) {
+        value_passes_(CeilDiv(value_width_, kMostValueVectors * kLanes)),
+        key_period_(std::bit_floor<uint64_t>(task.groups)),
+        value_period_(std::bit_floor<uint64_t>(task.groups * CeilDiv(value_passes_, kCellDepth))) {
     const int64_t rows = kRows * task.groups;
     const auto buffers = ScratchBuffers<4>({rows * key_width_, (kStepKeys + kLanes) * kRows, rows * value_width_,
                                             kStepKeys * std::max(key_width_, value_width_)});
@@ -56,6 +58,8 @@ class ThinTask {
  private:
   static constexpr int kKeysPerLine = kLanes / kRows;
   static constexpr int kMostValueVectors = std::min(8, kRegisters / 2 / kRows);
+  static constexpr int64_t kShortRun = 32;  // of keys
+  static_assert(kShortRun % (kCellDepth * kKeysPerLine) == 0);
 
   TaskRows& RowsOf(int index) { return *groups_[index]; }
   float* QueriesOf(int index) const { return queries_ + index * kRows * key_width_; }
@@ -72,8 +76,14 @@ class ThinTask {
       AddValuesKeyByKey(rows, scores, SumsOf(index), value_width_);
       return;
     }
+    // Values that take many passes go a few keys at a time, so that they stay in the first-level cache.
+    const int64_t run = value_passes_ > 2 ? kShortRun : kStepKeys;
     WithRows(rows.Values(step), [&]<class T>(T, const std::byte* const* values) {
-      AddValues<kMostValueVectors, T>(values, step.size(), 0, rows.rescale.data(), SumsOf(index));
+      for (int64_t first = 0; first < step.size(); first += run) {
+        const KeyRange keys{first, std::min(first + run, step.size())};
+        AddValues<kMostValueVectors, T>(values, keys, 0, rows.rescale.data(), SumsOf(index));
+        std::fill_n(rows.rescale.begin(), kRows, 1.0F);
+      }
     });
   }
 
@@ -110,16 +120,16 @@ class ThinTask {
     return Load(reinterpret_cast<const T*>(row) + cell);
   }
 
-  // Both products call this once per line of scores. One prefetched row serves all of the groups.
-  HWY_INLINE void Prefetch(int64_t line) {
-    if ((line & (prefetch_period_ - 1)) == 0) ahead_.Advance(kKeysPerLine);
+  // Both products call this once per line of scores. One prefetched row serves all groups, and all passes over values.
+  HWY_INLINE void Prefetch(int64_t turn, int64_t period) {
+    if ((turn & (period - 1)) == 0) ahead_.Advance(kKeysPerLine);
   }
 
   template <class T>
   HWY_NOINLINE void ComputeScores(const std::byte* const* keys, int64_t count, const float* queries, Floats scale) {
     const int64_t width = key_width_;
     for (int64_t first = 0; first < count; first += kKeysPerLine) {
-      Prefetch(first / kKeysPerLine);
+      Prefetch(first / kKeysPerLine, key_period_);
       // A short last line repeats its last key, and those lanes are then hidden.
       std::array<const std::byte*, kKeysPerLine> starts;
       FOOTHILL_UNROLL
@@ -143,16 +153,18 @@ class ThinTask {
 
   // The features from `feature` on, kVectors vectors at a time and then fewer.
   template <int kVectors, class T>
-  HWY_NOINLINE void AddValues(const std::byte* const* values, int64_t count, int64_t feature, const float* rescale,
+  HWY_NOINLINE void AddValues(const std::byte* const* values, KeyRange keys, int64_t feature, const float* rescale,
                               float* totals) {
+    const int64_t count = keys.end;
+    int64_t turn = value_turn_;
     for (; feature + kVectors * kLanes <= value_width_; feature += kVectors * kLanes) {
       std::array<Floats, size_t{kRows} * kVectors> sums;
       FOOTHILL_UNROLL
       for (Floats& sum : sums) sum = Zeros();
       // A cell of weights holds the keys at one place in kCellDepth lines.
-      for (int64_t first = 0; first < count; first += kCellDepth * kKeysPerLine) {
+      for (int64_t first = keys.begin; first < count; first += kCellDepth * kKeysPerLine) {
         const float* weights = scores_ + first / kCellDepth * kRows;
-        if (feature < kCellDepth * kMostValueVectors * kLanes) Prefetch(first / (kCellDepth * kKeysPerLine));
+        Prefetch(turn++, value_period_);
         for (int64_t key = first; key < std::min(first + kKeysPerLine, count); ++key, weights += kRows) {
           const auto parts = ValueCells<kVectors, T>(values, key, count, feature);
           FOOTHILL_UNROLL
@@ -167,8 +179,9 @@ class ThinTask {
         Store(hn::MulAdd(Load(at), Splat(rescale[index / kVectors]), sums[index]), at);
       }
     }
+    value_turn_ = turn;
     if constexpr (kVectors > kCellDepth) {
-      if (feature < value_width_) AddValues<kVectors / 2, T>(values, count, feature, rescale, totals);
+      if (feature < value_width_) AddValues<kVectors / 2, T>(values, keys, feature, rescale, totals);
     }
   }
 
@@ -198,7 +211,10 @@ class ThinTask {
   const AttentionTask& task_;
   const int64_t key_width_;
   const int64_t value_width_;
-  const int64_t prefetch_period_;
+  const int64_t value_passes_;
+  const int64_t key_period_;
+  const int64_t value_period_;
+  int64_t value_turn_ = 0;
   float* queries_;  // [group][row][cell]
   float* scores_;   // [key][row]
   float* sums_;     // [group][row][feature]
