@@ -45,8 +45,9 @@ def make_steps(rank: int) -> dict[str, Callable[[], object]]:
     torch.manual_seed(rank)
     x = torch.randn(SHAPE.routed(), dtype=torch.bfloat16)
     weight = torch.randn(SHAPE.weight(), dtype=torch.bfloat16) / SHAPE.hidden**0.5
-    routed, shares, gathered = torch.empty_like(x), x.new_empty(TP, *x.shape), x.new_empty(SHAPE.gathered())
-    out, peer_out = (x.new_empty(SHAPE.product()) for _ in range(2))
+    routed, shares, out = torch.empty_like(x), x.new_empty(TP, *x.shape), x.new_empty(SHAPE.product())
+    peer_weight = weight if harness.has_own_instruction(x.dtype) else weight.float()
+    gathered, peer_out = peer_weight.new_empty(SHAPE.gathered()), peer_weight.new_empty(SHAPE.product())
 
     def operator(left: torch.Tensor, comms: tuple[ctypes.c_void_p, ...], size: int) -> cann.Operator:
         groups = map(experts.comm_name, comms)
@@ -57,7 +58,7 @@ def make_steps(rank: int) -> dict[str, Callable[[], object]]:
         dist.all_gather_single(shares.flatten(0, 1), routed, group=tp_group)
         in_order = shares.unflatten(1, (EP, -1)).permute(2, 1, 0, 3, 4)
         gathered.view(in_order.shape).copy_(in_order)
-        torch.bmm(gathered, weight, out=peer_out)
+        torch.bmm(gathered, peer_weight, out=peer_out)
         torch.ops.aten.gelu_(peer_out, approximate="tanh")
 
     def exchange() -> None:
@@ -72,7 +73,7 @@ def make_steps(rank: int) -> dict[str, Callable[[], object]]:
     peer()
     harness.check_agreement("torch.distributed", peer_out, out)
     # The same operator with no peers.
-    matmul = operator(gathered, (*experts.local_comms(0), *experts.local_comms(0)), 1)
+    matmul = operator(gathered.to(x.dtype), (*experts.local_comms(0), *experts.local_comms(0)), 1)
     return {"foothill": fused, "peer": peer, "exchange": exchange, "matmul": matmul}
 
 
