@@ -14,9 +14,10 @@ namespace foothill::cpu::FOOTHILL_TARGET {
 // Depends on the problem alone, because the depth of a panel sets the order of summation.
 struct PanelShape {
   // A wide tile streams the panel from the second-level cache, and wants it deep, so that sums stay long in registers.
-  // A narrow one would starve that way, so its strip of the panel must fit the first-level cache.
+  // A narrow one would starve that way, so its strip of the panel must fit the first-level cache. With float cells the
+  // left rows are packed too, and share the second-level cache with two panels.
   static constexpr bool kNarrowTile = kTileVectors * kLanes <= 16;
-  static constexpr int64_t kMostDepth = (kNarrowTile ? 256 : 1024) * kCellDepth;
+  static constexpr int64_t kMostDepth = (kNarrowTile ? 256 : kCellDepth == 1 ? 512 : 1024) * kCellDepth;
   static constexpr int64_t kColumns = 64;
   static constexpr int64_t kPitch = PanelPitch(kColumns);
 
