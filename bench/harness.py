@@ -18,7 +18,7 @@ DTYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "fp16", torch.int8: "int8"
 _PAUSE_SECONDS = 0.02
 
 native = ctypes.CDLL(str(cann.BUILD / "lib64" / "libfoothill_bench.so"))
-native.PeakRate.restype = native.ReadRate.restype = ctypes.c_double
+native.PeakRate.restype = native.TileRate.restype = native.ReadRate.restype = ctypes.c_double
 
 # Runs once, and returns the seconds that the case's work takes it.
 Contender = Callable[[], float]
@@ -50,6 +50,11 @@ def at_peak(flops: float, dtype: torch.dtype) -> Contender:
     """The work at the rate of the faster of the type's own instruction and float32's."""
     types = {cann.kernel_name(each): cann.ACL_TYPES[each] for each in (dtype, torch.float32)}.values()
     return lambda: flops / max(float(native.PeakRate(each, THREADS)) for each in types)
+
+
+def at_tile_rate(flops: float, dtype: torch.dtype) -> Contender:
+    """Tells what a kernel loses from what the machine does not give: a busy host slows loads more than the peak."""
+    return lambda: flops / float(native.TileRate(cann.ACL_TYPES[dtype], THREADS))
 
 
 def has_own_instruction(dtype: torch.dtype) -> bool:

@@ -14,6 +14,7 @@ namespace foothill::cpu {
 namespace {
 
 constexpr std::array kMultipliers = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, MultiplyInRegisters)};
+constexpr std::array kTiles = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, MultiplyInCache)};
 constexpr std::array kReaders = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, ReadAll)};
 
 // Linux starts new threads on one core when the others were busy a moment ago, which would lower the limit.
@@ -57,6 +58,12 @@ double TotalRate(int threads, FunctionRef<double(int)> work) {
 extern "C" double PeakRate(int type, int threads) {
   const auto multiply = kMultipliers[TargetFor(static_cast<DType>(type)).index];
   return TotalRate(threads, [&](int /*thread*/) { return multiply(6'000'000); });
+}
+
+// Operations per second of one tile with nothing round it: no packing, no softmax and no miss.
+extern "C" double TileRate(int type, int threads) {
+  const auto multiply = kTiles[TargetFor(static_cast<DType>(type)).index];
+  return TotalRate(threads, [&](int /*thread*/) { return multiply(3'000'000); });
 }
 
 // Bytes per second.

@@ -118,7 +118,7 @@ def peers_for(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Ten
 def run_plain(options: harness.Options) -> None:
     peer_names = ("SDPA", "SDPA fp32", "Flex", "Flex fp32", "gather", "gather fp32")
     title = f"Block-sparse attention, BNSD, N={HEADS}, S={TOKENS}. Peers: their time over Foothill's."
-    harness.print_header(title, "Case", "ms", "GFLOP/s", "Of peak", *peer_names)
+    harness.print_header(title, "Case", "ms", "GFLOP/s", "Of peak", "Of the bare tile", *peer_names)
     for dtype in torch.bfloat16, torch.float16:
         for size, density in (128, 1.0), (128, 0.25), (128, 0.1), (64, 0.25):
             q, k, v, out = (torch.randn(1, HEADS, TOKENS, size).to(dtype) for _ in range(4))
@@ -129,13 +129,18 @@ def run_plain(options: harness.Options) -> None:
             flops = 4 * size * BLOCK * BLOCK * int(mask.sum())
             ours = foothill(q, k, v, mask, out)
             ours()
-            contenders = {"peak": harness.at_peak(flops, dtype), "foothill": harness.timed(ours)}
+            limits = {"peak": harness.at_peak(flops, dtype), "tile": harness.at_tile_rate(flops, dtype)}
+            contenders = limits | {"foothill": harness.timed(ours)}
             for name, peer in (peers_for(q, k, v, mask) if options.peers else {}).items():
                 harness.check_agreement(name, peer(), out)
                 contenders[name] = harness.timed(peer)
             race = harness.Race(contenders, options.rounds)
             seconds = race.seconds("foothill")
-            figures = (f"{seconds * 1e3:.1f}", f"{flops / seconds / 1e9:.0f}", f"{race.ratio('peak'):.0%}")
+            figures = (
+                f"{seconds * 1e3:.1f}",
+                f"{flops / seconds / 1e9:.0f}",
+                *(f"{race.ratio(each):.0%}" for each in limits),
+            )
             harness.print_row((case, *figures, *map(race.speedup, peer_names)))
 
 

@@ -106,7 +106,7 @@ class ThreadRanks:
 
 def run_threads(options: harness.Options) -> None:
     title = "Expert layer, ep=2, tp=2, E=8, H=M=2048, GELU. Peers have their data gathered: their time over Foothill's."
-    harness.print_header(title, "Case", "ms", "Of peak", "bmm and GELU", "The same in float32")
+    harness.print_header(title, "Case", "ms", "Of peak", "Of the bare tile", "bmm and GELU", "The same in float32")
     for dtype in torch.bfloat16, torch.float16:
         for case in CASES:
             name = f"threads, {harness.DTYPE_NAMES[dtype]}, {case.name}"
@@ -114,9 +114,11 @@ def run_threads(options: harness.Options) -> None:
                 continue
             ours = ThreadRanks(case, dtype)
             peers = ours.checked_peers() if options.peers else {}
-            contenders = {"peak": harness.at_peak(case.shape.flops(), dtype), "foothill": harness.timed(ours)}
+            flops = case.shape.flops()
+            limits = {"peak": harness.at_peak(flops, dtype), "tile": harness.at_tile_rate(flops, dtype)}
+            contenders = limits | {"foothill": harness.timed(ours)}
             race = harness.Race(contenders | {key: harness.timed(peer) for key, peer in peers.items()}, options.rounds)
-            figures = f"{race.seconds('foothill') * 1e3:.1f}", f"{race.ratio('peak'):.0%}"
+            figures = f"{race.seconds('foothill') * 1e3:.1f}", *(f"{race.ratio(each):.0%}" for each in limits)
             harness.print_row((name, *figures, race.speedup("bmm"), race.speedup("bmm fp32")))
 
 

@@ -67,6 +67,30 @@ double MultiplyInRegisters(int64_t rounds) {
 }
 #endif
 
+double MultiplyInCache(int64_t rounds) {
+  constexpr int64_t kDepth = 64;
+  constexpr int64_t kColumns = kTileVectors * kLanes;
+  alignas(64) std::array<float, kDepth * kTileRows> left;
+  alignas(64) std::array<float, kDepth * kColumns> right;
+  alignas(64) std::array<float, kTileRows * kColumns> sums{};
+  // Ordinary numbers, whether read as floats or as pairs of bfloat16.
+  const auto cell = [seed = uint32_t{1}]() mutable {
+    seed = seed * 1664525 + 1013904223;
+    return std::bit_cast<float>((seed & 0x807F807F) | 0x3F003F00);
+  };
+  std::ranges::generate(left, cell);
+  std::ranges::generate(right, cell);
+  const auto add = [to = sums.data()](int64_t row, int64_t column, Floats sum) {
+    Store(Load(to + row * kColumns + column) + sum, to + row * kColumns + column);
+  };
+  const int64_t tiles = rounds / kDepth;
+  for (int64_t tile = 0; tile < tiles; ++tile) {
+    Multiply({left.data(), kDepth, 1, right.data(), kColumns, kTileRows, kTileVectors, kDepth}, add, [] {});
+  }
+  Keep(Load(sums.data()));
+  return static_cast<double>(2 * kCellDepth * kDepth * kTileRows * kColumns * tiles);
+}
+
 void ReadAll(const std::byte* data, int64_t bytes) {
   // One core draws more from memory along several streams than along one.
   constexpr int kStreams = 4;
