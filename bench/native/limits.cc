@@ -1,13 +1,9 @@
-// The machine's limits, on plain threads that start together.
-#include <sched.h>
-
+// The machine's limits.
 #include <array>
-#include <atomic>
-#include <chrono>
-#include <thread>
 #include <vector>
 
 #include "core/function_ref.h"
+#include "each_core.h"
 #include "limit_kernels.h"
 
 namespace foothill::cpu {
@@ -17,38 +13,12 @@ constexpr std::array kMultipliers = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRES
 constexpr std::array kTiles = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, MultiplyInCache)};
 constexpr std::array kReaders = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, ReadAll)};
 
-// Linux starts new threads on one core when the others were busy a moment ago, which would lower the limit.
-void MoveToOwnCore(int thread) {
-  cpu_set_t cores;
-  sched_getaffinity(0, sizeof cores, &cores);
-  int skipped = thread % CPU_COUNT(&cores);
-  int core = 0;
-  while (!CPU_ISSET(core, &cores) || skipped-- > 0) ++core;
-  CPU_ZERO(&cores);
-  CPU_SET(core, &cores);
-  sched_setaffinity(0, sizeof cores, &cores);
-}
-
-// The sum of the threads' own rates, so that starting and joining them cannot lower the limit.
+// The sum of the threads' own rates.
 double TotalRate(int threads, FunctionRef<double(int)> work) {
-  std::vector<double> rates(threads);
-  std::atomic<int> ready = 0;
-  {
-    std::vector<std::jthread> team;
-    team.reserve(threads);
-    for (int thread = 0; thread < threads; ++thread) {
-      team.emplace_back([&, thread] {
-        MoveToOwnCore(thread);
-        ++ready;
-        while (ready < threads) std::this_thread::yield();
-        const auto start = std::chrono::steady_clock::now();
-        const double amount = work(thread);
-        rates[thread] = amount / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      });
-    }
-  }
+  std::vector<double> amounts(threads);
+  const std::vector<double> seconds = SecondsOnEachCore(threads, [&](int thread) { amounts[thread] = work(thread); });
   double total = 0;
-  for (const double rate : rates) total += rate;
+  for (int thread = 0; thread < threads; ++thread) total += amounts[thread] / seconds[thread];
   return total;
 }
 

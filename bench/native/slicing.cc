@@ -1,16 +1,15 @@
 // What a slice is measured against, and the smallest slice from C++, where ctypes would cost more than the call.
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "acl/acl.h"
 #include "aclnnop/aclnn_strided_slice.h"
+#include "each_core.h"
 
 namespace {
 
@@ -20,25 +19,12 @@ double SecondsSince(std::chrono::steady_clock::time_point start) {
 
 }  // namespace
 
-// The slowest thread's time for one memcpy of its share. Starting and joining the threads is not counted.
+// The slowest thread's time for one memcpy of its share.
 extern "C" double MemcpySeconds(std::byte* to, const std::byte* from, int64_t bytes, int threads) {
-  std::vector<double> seconds(threads);
-  std::atomic<int> ready = 0;
-  {
-    std::vector<std::jthread> team;
-    team.reserve(threads);
-    for (int thread = 0; thread < threads; ++thread) {
-      team.emplace_back([&, thread] {
-        const int64_t first = bytes * thread / threads;
-        ++ready;
-        while (ready < threads) std::this_thread::yield();
-        const auto start = std::chrono::steady_clock::now();
-        std::memcpy(to + first, from + first, bytes * (thread + 1) / threads - first);
-        seconds[thread] = SecondsSince(start);
-      });
-    }
-  }
-  return std::ranges::max(seconds);
+  return std::ranges::max(foothill::SecondsOnEachCore(threads, [&](int thread) {
+    const int64_t first = bytes * thread / threads;
+    std::memcpy(to + first, from + first, bytes * (thread + 1) / threads - first);
+  }));
 }
 
 // The mean time to wake a sleeping thread and be woken by it.
