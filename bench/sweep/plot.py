@@ -23,7 +23,8 @@ def draw(path: str, rounds: int) -> None:
     q, k, v, out = (torch.randn(1, suite.HEADS, suite.TOKENS, 128, dtype=torch.bfloat16) for _ in range(4))
     blocks = suite.TOKENS // suite.BLOCK
     gather_form = suite.best_form if harness.has_own_instruction(q.dtype) else suite.in_float32
-    kept, races = [], []
+    kept: list[float] = []
+    everything: dict[str, harness.Contender] = {}
     for density in DENSITIES:
         mask = suite.random_mask((1, suite.HEADS, blocks, blocks), density)
         contenders = {
@@ -34,12 +35,13 @@ def draw(path: str, rounds: int) -> None:
             "SDPA": harness.timed(suite.best_form(lambda *qkv: partial(sdpa, *qkv), (q, k, v))),
         }
         kept.append(100 * float(mask.float().mean()))
-        races.append(harness.Race(contenders, rounds))
+        everything |= {f"{name} {density}": contender for name, contender in contenders.items()}
+    race = harness.Race(everything, rounds)  # one for all points, so that the machine's drift cannot bend the curves
 
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for name, label in LABELS.items():
-        milliseconds = [race.seconds(name) * 1e3 for race in races]
+        milliseconds = [race.seconds(f"{name} {density}") * 1e3 for density in DENSITIES]
         axes.plot(
             kept, milliseconds, "k:" if name == "peak" else "o-", label=label, lw=3 if name == "foothill" else 1.5
         )
