@@ -45,7 +45,7 @@ def draw(path: str, rounds: int) -> None:
         axes.plot(
             kept, milliseconds, "k:" if name == "peak" else "o-", label=label, lw=3 if name == "foothill" else 1.5
         )
-    title = f"bf16, N={suite.HEADS}, S={suite.TOKENS}, D=128; {harness.cpu_name()}, {harness.THREADS} threads"
+    title = f"bf16, N={suite.HEADS}, S={suite.TOKENS}, D=128\n{harness.cpu_name()}, {harness.THREADS} threads"
     axes.set(xlabel="Blocks kept (%)", ylabel="Time (ms)", xlim=(0, 102), ylim=(0, None))
     axes.set_title(title, fontsize=10)
     axes.grid(alpha=0.3)
