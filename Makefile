@@ -12,7 +12,8 @@ WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(B
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
-.PHONY: demo install wheel test bench bench-sweep gpu-bundle gpu-check asan tsan fuzz lint format check-full clean configure-release release full venv
+.PHONY: demo install wheel test bench bench-sweep gpu-bundle gpu-check asan tsan fuzz lint format check-full clean
+.PHONY: build-asan build-tsan configure-release release full venv
 
 # Only what the demo needs: the CUDA module would take as long again.
 demo: configure-release
@@ -46,11 +47,13 @@ gpu-check: $(if $(BUNDLE),,gpu-bundle)
 	tar -C build -xf "$(or $(BUNDLE),$(NEW_BUNDLE))"
 	PYTHON="$(PYTORCH)" build/foothill-gpu/check
 
-asan tsan:
-	@scripts/need-packages build test
-	cmake --preset $@ --log-level=WARNING
-	cmake --build build/$@ -j $(JOBS)
+asan tsan: %: build-%
 	$(CTEST) build/$@
+
+build-asan build-tsan: build-%:
+	@scripts/need-packages build test
+	cmake --preset $* --log-level=WARNING
+	cmake --build build/$* -j $(JOBS)
 
 # Each target for FUZZ_SECONDS. The corpus stays in build/fuzz/, and so does any input that fails.
 # Leaks are looked for at exit: after each input, that search would race with the rendezvous's thread.

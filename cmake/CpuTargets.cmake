@@ -14,11 +14,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
   foothill_cpu_target(avx2 1 ${avx2})
-  foothill_cpu_target(avx_vnni 4 ${avx2})  # its one new instruction is written in assembly
-  foothill_cpu_target(avx512 1 ${avx512})
-  foothill_cpu_target(avx512_vnni 4 ${avx512})
-  foothill_cpu_target(avx512_bf16 2 ${avx512} -mavx512bf16)
-  foothill_cpu_target(amx 2 ${avx512} -mavx512bf16 -DFOOTHILL_AMX)  # its new instructions are written in assembly
+  if(NOT FOOTHILL_SANITIZE STREQUAL "thread")  # all targets share the same threads, so one shows their races
+    foothill_cpu_target(avx_vnni 4 ${avx2})  # its one new instruction is written in assembly
+    foothill_cpu_target(avx512 1 ${avx512})
+    foothill_cpu_target(avx512_vnni 4 ${avx512})
+    foothill_cpu_target(avx512_bf16 2 ${avx512} -mavx512bf16)
+    foothill_cpu_target(amx 2 ${avx512} -mavx512bf16 -DFOOTHILL_AMX)  # its new instructions are written in assembly
+  else()
+    add_compile_definitions(FOOTHILL_AVX2_AT_MOST)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC inlines Highway's NEON functions only with +crypto. No kernel uses those instructions, so no CPU needs them.
   foothill_cpu_target(neon 1 -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
@@ -48,6 +52,9 @@ function(foothill_cpu_kernels name objects_var)
     # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.
     target_compile_options(${name}_${target} PRIVATE ${FOOTHILL_${target}_FLAGS} -fno-math-errno -falign-loops=32
       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+    if(FOOTHILL_FEWER_POINTER_CHECKS)
+      target_compile_options(${name}_${target} PRIVATE ${FOOTHILL_FEWER_POINTER_CHECKS} -fno-sanitize=alignment)
+    endif()
     target_include_directories(${name}_${target} SYSTEM PRIVATE
       $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
     target_link_libraries(${name}_${target} PRIVATE foothill_internal_headers)

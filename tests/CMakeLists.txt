@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+add_compile_options(${FOOTHILL_FEWER_POINTER_CHECKS})
 
 # Tests see the library as a program does, through its public headers, unless they are in internal/.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
@@ -6,7 +7,7 @@ file(GLOB test_sources CONFIGURE_DEPENDS api/*_test.cc comm/*_test.cc ops/*_test
 add_executable(foothill_tests ${support_sources} ${test_sources})
 target_include_directories(foothill_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(foothill_tests PRIVATE Foothill::foothill GTest::gmock Threads::Threads)
-target_compile_options(foothill_tests PRIVATE -O1)
+target_compile_options(foothill_tests PRIVATE -O1 -fno-sanitize=undefined)  # the library is what UBSan is for
 add_test(NAME api COMMAND foothill_tests --gtest_filter=-*OnEveryPath*)
 
 # Suites whose name ends in OnEveryPath run once per CPU path. A path that the machine lacks is skipped.
@@ -38,6 +39,9 @@ add_subdirectory(fuzz)
 add_subdirectory(memory_faults)
 
 add_test(NAME example_video_attention COMMAND video_attention 1)
+if(FOOTHILL_SANITIZE STREQUAL "thread")  # slow, and starts no thread that path_default does not
+  set_tests_properties(example_video_attention PROPERTIES DISABLED ON)
+endif()
 add_test(NAME example_expert_layer_threads COMMAND expert_layer threads)
 if(TARGET foothill_gloo AND NOT FOOTHILL_SANITIZE STREQUAL "thread")
   add_test(NAME example_expert_layer_processes COMMAND expert_layer processes)

@@ -1,5 +1,7 @@
 #include "comm/join.h"
 
+#include <utility>
+
 #include "comm/process_transport.h"
 #include "comm/rank_table.h"
 
@@ -26,7 +28,7 @@ std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_inf
 std::shared_ptr<Communicator> JoinByRankTable(const char* path, uint32_t rank, Backend& backend, int device,
                                               std::string name) {
   const RankTable table = ReadRankTable(path);
-  if (rank >= static_cast<uint32_t>(table.size)) {
+  if (std::cmp_greater_equal(rank, table.size)) {
     Refuse("rank is {}, but the rank table has ranks 0 to {}", rank, table.size - 1);
   }
   const std::string own_ip = ListeningAddress();

@@ -200,6 +200,7 @@ TEST(Faults, AHostThatLosesItsLink) {
     const DeviceArray<float> data(64);
     self.meet();
     if (self.rank == 1) {
+      // NOLINTNEXTLINE(bugprone-command-processor)
       EXPECT_EQ(std::system("ip link set wire down"), 0);
     }
     self.meet();

@@ -28,7 +28,7 @@ foreach(library libfoothill.so libfoothill_gloo.so)
 endforeach()
 add_library(foothill_emulated_gpu SHARED ${sources} emulator/blas.cc emulator/memory.cc emulator/streams.cc)
 target_link_libraries(foothill_emulated_gpu PRIVATE emulator_headers emulator_core Boost::context foothill)
-target_compile_options(foothill_emulated_gpu PRIVATE -O1 -fno-strict-aliasing)
+target_compile_options(foothill_emulated_gpu PRIVATE -O1 -fno-strict-aliasing ${FOOTHILL_FEWER_POINTER_CHECKS})
 set_target_properties(foothill_emulated_gpu PROPERTIES OUTPUT_NAME foothill_cuda LIBRARY_OUTPUT_DIRECTORY ${emulated})
 
 add_executable(foothill_emulated_gpu_tests queue_test.cc)

@@ -47,6 +47,7 @@ std::array<int, 2> MakeTwoHosts() {
     EXPECT_EQ(unshare(CLONE_NEWNET), 0);
     host = open("/proc/self/ns/net", O_RDONLY);
   }
+  // NOLINTNEXTLINE(bugprone-command-processor)
   const auto run = [](const std::string& command) { EXPECT_EQ(std::system(command.c_str()), 0) << command; };
   run("ip link add wire type veth peer name wire netns /proc/self/fd/" + std::to_string(hosts[0]));
   for (const int host : {0, 1}) {
@@ -165,6 +166,7 @@ void OnCluster(const Cluster& cluster, const RankBody& body) {
 #ifndef FOOTHILL_PROCESS_RANKS
   if (cluster.processes > 1) GTEST_SKIP() << "this build lacks Gloo, or has ThreadSanitizer, which cannot see into it";
 #endif
+  // NOLINTNEXTLINE(bugprone-command-processor)
   if (cluster.two_hosts && std::system("unshare -rn ip link add type veth") != 0) {
     GTEST_SKIP() << "network namespaces cannot be made here: unshare -rn ip link add type veth";
   }

@@ -42,8 +42,8 @@ bool avx512() {
 }
 bool avx512_bf16() { return avx512() && __builtin_cpu_supports("avx512bf16"); }
 bool amx() { return avx512_bf16() && RequestAmx(); }
-bool avx512_vnni() { return avx512() && __builtin_cpu_supports("avx512vnni"); }
-bool avx_vnni() { return avx2() && CpuidBit(7, 1, 0, 4); }
+[[maybe_unused]] bool avx512_vnni() { return avx512() && __builtin_cpu_supports("avx512vnni"); }
+[[maybe_unused]] bool avx_vnni() { return avx2() && CpuidBit(7, 1, 0, 4); }
 
 // Intel's cores run vdpbf16ps at half the FLOP rate of their FMA; AMD's at twice. AMX has passed only on a
 // model of its instructions, so it runs only when asked for.

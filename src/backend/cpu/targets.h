@@ -8,7 +8,11 @@
 
 // X(name, FOOTHILL_ISA path that allows it, argument), from the least capable to the most.
 // clang-format off
-#if defined(__x86_64__)
+#if defined(FOOTHILL_AVX2_AT_MOST)
+#define FOOTHILL_FLOAT_TARGETS(X, arg) X(portable, kPortable, arg) X(avx2, kAvx2, arg)
+#define FOOTHILL_BF16_TARGETS(X, arg)
+#define FOOTHILL_INT8_TARGETS(X, arg)
+#elif defined(__x86_64__)
 #define FOOTHILL_FLOAT_TARGETS(X, arg) X(portable, kPortable, arg) X(avx2, kAvx2, arg) X(avx512, kAvx512, arg)
 #define FOOTHILL_BF16_TARGETS(X, arg)  X(avx512_bf16, kAvx512Bf16, arg) X(amx, kAmx, arg)
 #define FOOTHILL_INT8_TARGETS(X, arg)  X(avx_vnni, kAvx2, arg) X(avx512_vnni, kAvx512, arg)

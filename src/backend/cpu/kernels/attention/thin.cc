@@ -235,6 +235,6 @@ void RunThin(const AttentionProblem& problem, const MaskTiles& tiles, const Atte
 
 }  // namespace
 
-const ThinAttention kThinAttention = {kLanes / 2, RunThin<std::max<int>(kLanes / 2, 1)>};
+constinit const ThinAttention kThinAttention = {kLanes / 2, RunThin<std::max<int>(kLanes / 2, 1)>};
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET
