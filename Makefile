@@ -47,6 +47,9 @@ gpu-check: $(if $(BUNDLE),,gpu-bundle)
 	tar -C build -xf "$(or $(BUNDLE),$(NEW_BUNDLE))"
 	PYTHON="$(PYTORCH)" build/foothill-gpu/check
 
+# GCC 12's LeakSanitizer guesses the bounds of a loaded module's thread-local storage, and crashes when it is wrong.
+asan: export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIONS)
+asan tsan: export FOOTHILL_TEST_ROUNDS ?= 2
 asan tsan: %: build-%
 	$(CTEST) build/$@
 
