@@ -51,7 +51,7 @@ gpu-check: $(if $(BUNDLE),,gpu-bundle)
 asan: export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIONS)
 asan tsan: export FOOTHILL_TEST_ROUNDS ?= 2
 asan tsan: %: build-%
-	$(CTEST) build/$@
+	$(CTEST) build/$@ $(if $(ONLY),--tests-regex '$(ONLY)' --no-tests=error)
 
 build-asan build-tsan: build-%:
 	@scripts/need-packages build test

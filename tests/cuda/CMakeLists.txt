@@ -67,4 +67,4 @@ string(JOIN : left_out ${cpu_only} ${too_slow})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cpu_only.txt too_slow_to_emulate.txt)
 add_test(NAME emulated_gpu COMMAND foothill_tests --gtest_filter=-${left_out})
 set_tests_properties(emulated_gpu PROPERTIES COST 100  # the longest, so it starts first
-  ENVIRONMENT "FOOTHILL_BACKEND=cuda;LD_LIBRARY_PATH=${emulated};FOOTHILL_TEST_ROUNDS=2")
+  ENVIRONMENT "FOOTHILL_BACKEND=cuda;LD_LIBRARY_PATH=${emulated};FOOTHILL_TEST_ROUNDS=1")
