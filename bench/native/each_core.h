@@ -9,6 +9,10 @@
 
 namespace foothill {
 
+inline double SecondsSince(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 // Linux starts new threads on one core when the others were busy a moment ago, which would lower the limit.
 inline void MoveToOwnCore(int thread) {
   cpu_set_t cores;
@@ -34,7 +38,7 @@ std::vector<double> SecondsOnEachCore(int threads, const auto& work) {
       while (ready < threads) std::this_thread::yield();
       const auto start = std::chrono::steady_clock::now();
       work(thread);
-      seconds[thread] = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      seconds[thread] = SecondsSince(start);
     });
   }
   team.clear();

@@ -11,13 +11,7 @@
 #include "aclnnop/aclnn_strided_slice.h"
 #include "each_core.h"
 
-namespace {
-
-double SecondsSince(std::chrono::steady_clock::time_point start) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-}  // namespace
+using foothill::SecondsSince;
 
 // The slowest thread's time for one memcpy of its share.
 extern "C" double MemcpySeconds(std::byte* to, const std::byte* from, int64_t bytes, int threads) {
