@@ -39,9 +39,6 @@ add_subdirectory(fuzz)
 add_subdirectory(memory_faults)
 
 add_test(NAME example_video_attention COMMAND video_attention 1)
-if(FOOTHILL_SANITIZE STREQUAL "thread")  # slow, and starts no thread that path_default does not
-  set_tests_properties(example_video_attention PROPERTIES DISABLED ON)
-endif()
 add_test(NAME example_expert_layer_threads COMMAND expert_layer threads)
 if(TARGET foothill_gloo AND NOT FOOTHILL_SANITIZE STREQUAL "thread")
   add_test(NAME example_expert_layer_processes COMMAND expert_layer processes)
