@@ -78,17 +78,23 @@ def attention_inputs(sizes: Sizes, size: int = 128) -> list[torch.Tensor]:
     return [torch.randn(1, sizes.heads, sizes.tokens, size, dtype=torch.bfloat16) for _ in range(4)]
 
 
-def mask_of(sizes: Sizes, density: float) -> torch.Tensor:
-    blocks = sizes.tokens // block_sparse.BLOCK
+def mask_of(sizes: Sizes, density: float, block: int = block_sparse.BLOCK) -> torch.Tensor:
+    blocks = sizes.tokens // block
     return block_sparse.random_mask((1, sizes.heads, blocks, blocks), density)
 
 
-def teraflops(mask: torch.Tensor, size: int, seconds: float) -> float:
-    return 4 * size * block_sparse.BLOCK**2 * int(mask.sum()) / seconds / 1e12
+def teraflops(mask: torch.Tensor, q: torch.Tensor, seconds: float) -> float:
+    return 4 * q.numel() * q.shape[2] * int(mask.sum()) / mask.numel() / seconds / 1e12
+
+
+def attention_row(case: str, result: str, target: str) -> Row:
+    """The targets are those of the Hopper kernel."""
+    kernel = cann.kernel_name(torch.bfloat16)
+    return f"{case}, {kernel}", result, target if kernel == "cuda_wgmma" else ""
 
 
 def dense(sizes: Sizes) -> Iterator[Row]:
-    for size, target in (128, "350 TFLOP/s"), (64, ""):
+    for size, target in (128, "650 TFLOP/s, and no less than cuDNN"), (64, ""):
         q, k, v, out = attention_inputs(sizes, size)
         mask = mask_of(sizes, 1)
         contenders = {"foothill": ours(block_sparse.foothill(q, k, v, mask, out), sizes)}
@@ -96,26 +102,27 @@ def dense(sizes: Sizes) -> Iterator[Row]:
             harness.check_agreement(name, peer(), out)
             contenders[name] = queued(peer, sizes)
         race = harness.Race(contenders, sizes.rounds)
-        rates = ", ".join(f"{name} {teraflops(mask, size, race.seconds(name)):.0f}" for name in contenders)
-        yield f"dense attention, bf16, D={size}, S={sizes.tokens}", f"TFLOP/s: {rates}", target
+        rates = ", ".join(f"{name} {teraflops(mask, q, race.seconds(name)):.0f}" for name in contenders)
+        yield attention_row(f"dense attention, bf16, D={size}, S={sizes.tokens}", f"TFLOP/s: {rates}", target)
 
 
 def sparse(sizes: Sizes) -> Iterator[Row]:
     q, k, v, out = attention_inputs(sizes)
     full = mask_of(sizes, 1)
     whole = ours(block_sparse.foothill(q, k, v, full, torch.empty_like(out)), sizes)
-    for density in 0.25, 0.1:
-        mask = mask_of(sizes, density)
-        contenders = {"foothill": ours(block_sparse.foothill(q, k, v, mask, out), sizes), "dense": whole}
+    for density, block, target in (0.1, 128, "92%, 1.4x"), (0.1, 64, "400 TFLOP/s"), (0.25, 128, ""):
+        mask = mask_of(sizes, density, block)
+        operator = block_sparse.foothill(q, k, v, mask, out, block_shape=(block, block))
+        contenders = {"foothill": ours(operator, sizes), "dense": whole}
         flex = block_sparse.flex_peer(q, k, v, mask)
         harness.check_agreement("FlexAttention", flex(), out)
         race = harness.Race(contenders | {"flex": queued(flex, sizes)}, sizes.rounds)
         kept = int(mask.sum()) / mask.numel()
         result = (
-            f"{teraflops(mask, 128, race.seconds('foothill')):.0f} TFLOP/s, {race.ratio('dense') * kept:.0%} of our "
+            f"{teraflops(mask, q, race.seconds('foothill')):.0f} TFLOP/s, {race.ratio('dense') * kept:.0%} of our "
             f"dense rate, {race.speedup('flex')} FlexAttention"
         )
-        yield f"attention, bf16, D=128, {kept:.0%} of blocks", result, "for a Hopper path: 90%, 1.4x"
+        yield attention_row(f"attention, bf16, D=128, {kept:.0%} of {block}x{block} blocks", result, target)
 
 
 def slices(sizes: Sizes) -> Iterator[Row]:
@@ -188,6 +195,7 @@ def main() -> None:
     parser.add_argument("--rehearse", action="store_true", help="tiny shapes on the CPU backend")
     arguments = parser.parse_args()
     os.environ["FOOTHILL_BACKEND"] = "cpu" if arguments.rehearse else "cuda"
+    os.environ["FOOTHILL_EXTENSIONS"] = "1"  # for blocks of 64 keys
     torch.set_default_device("cpu" if arguments.rehearse else "cuda")
     torch.set_grad_enabled(False)
     torch.manual_seed(0)

@@ -41,10 +41,13 @@ def foothill(
 def flex_peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> Peer:
     # All as full blocks, which skip the mask function. Building the BlockMask is not timed.
     counts, order = mask.sum(-1, dtype=torch.int32), mask.argsort(dim=-1, descending=True, stable=True).int()
-    blocks = BlockMask.from_kv_blocks(torch.zeros_like(counts), order.clone(), counts, order, BLOCK_SIZE=BLOCK)
+    size = k.shape[2] // mask.shape[3]
+    blocks = BlockMask.from_kv_blocks(torch.zeros_like(counts), order.clone(), counts, order, BLOCK_SIZE=size)
+    # On a GPU its default tiles are taller than a smaller block, which it refuses.
+    options = {"BLOCK_M": size, "BLOCK_N": size} if q.is_cuda and size < BLOCK else None
     torch.compiler.reset()
     compiled = torch.compile(flex_attention, dynamic=False)
-    return lambda: torch.as_tensor(compiled(q, k, v, block_mask=blocks))
+    return lambda: torch.as_tensor(compiled(q, k, v, block_mask=blocks, kernel_options=options))
 
 
 def gather_peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> Peer:

@@ -72,7 +72,8 @@ class FOOTHILL_PRIVATE Queue {
     Fail(Fault::kUnsupported, "this backend has no cast");
   }
 
-  virtual void Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
+  // Returns the name of the kernel that it chose.
+  virtual const char* Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
   virtual void AttentionGrad(const AttentionGradProblem& /*problem*/) {
     Fail(Fault::kUnsupported, "this backend has no backward pass for attention; the CPU backend has");
   }

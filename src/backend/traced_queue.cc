@@ -83,9 +83,14 @@ class TracedQueue final : public Queue {
     Moves("reduce", problem.output.elements() * SizeOf(problem.output.type), [&] { queue_.Reduce(problem); });
   }
 
-  void Attention(const AttentionProblem& problem, std::byte* workspace) override {
+  const char* Attention(const AttentionProblem& problem, std::byte* workspace) override {
     const double flops = 2.0 * static_cast<double>(problem.key_size + problem.value_size) * KeptScores(problem, queue_);
-    Computes("attention", flops, [&] { queue_.Attention(problem, workspace); });
+    TraceSpan span("attention");
+    span.AddFlops(flops);
+    const char* const kernel = queue_.Attention(problem, workspace);
+    span.Note("kernel", kernel);
+    queue_.Finish();
+    return kernel;
   }
   void AttentionGrad(const AttentionGradProblem& problem) override {
     // Five products, the scores among them.

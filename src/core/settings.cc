@@ -69,6 +69,8 @@ Settings ReadSettings() {
   settings.threads = IntegerVariable("FOOTHILL_THREADS", 1, 1024).value_or(settings.threads);
   settings.isa =
       ChoiceVariable<Isa>("FOOTHILL_ISA", {"portable", "avx2", "avx512", "avx512_bf16", "amx", "neon", "neon_bf16"});
+  settings.cuda_attention =
+      ChoiceVariable<CudaAttention>("FOOTHILL_CUDA_ATTENTION", {"mma", "wgmma"}).value_or(settings.cuda_attention);
   settings.soc = Variable("FOOTHILL_SOC");
   settings.extensions = FlagVariable("FOOTHILL_EXTENSIONS");
   settings.strict = FlagVariable("FOOTHILL_STRICT");

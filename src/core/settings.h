@@ -13,6 +13,8 @@ enum class BackendKind : uint8_t { kCpu, kCuda };
 // CPU paths. Within one architecture, each needs all that the one before it needs.
 enum class Isa : uint8_t { kPortable, kAvx2, kAvx512, kAvx512Bf16, kAmx, kNeon, kNeonBf16 };
 
+enum class CudaAttention : uint8_t { kMma, kWgmma };
+
 enum class LogLevel : uint8_t { kDebug, kInfo, kWarning, kError, kOff };
 
 // The environment's settings; docs/settings.md describes each.
@@ -21,6 +23,7 @@ struct Settings {
   int devices = 8;  // those that ASCEND_RT_VISIBLE_DEVICES leaves
   int threads = 0;  // 0: the cores that the process may use
   std::optional<Isa> isa;
+  CudaAttention cuda_attention = CudaAttention::kMma;
   std::optional<std::string> soc;
   bool extensions = false;
   bool strict = false;

@@ -56,8 +56,9 @@ void RunLogged(const Plan& plan, const Work& work, const Launch& launch) {
     if (!operand.view) continue;
     line += fmt::format(" {}={}{}", operand.name, NameOf(operand.view->type), ToString(operand.view->shape));
   }
+  const char* const kernel = launch.kernel != nullptr ? launch.kernel : plan.kernel;
   // FOOTHILL_VERBOSE asked for this line, so no log level hides it.
-  Log(LogLevel::kOff, "launch", fmt::format("{} kernel={} time={:.3f}ms", line, plan.kernel, time.count()));
+  Log(LogLevel::kOff, "launch", fmt::format("{} kernel={} time={:.3f}ms", line, kernel, time.count()));
 }
 
 }  // namespace

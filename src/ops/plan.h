@@ -33,6 +33,7 @@ struct Launch {
   const std::vector<Operand>& operands;
   std::byte* workspace;
   const std::stop_token& stop;
+  mutable const char* kernel = nullptr;  // set by work that knows better than its plan
 
   // Null for an operand that was left out.
   std::byte* Data(size_t operand) const {

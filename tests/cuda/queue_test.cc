@@ -2,6 +2,8 @@
 #include <cuda_runtime.h>
 #include <gmock/gmock.h>
 
+#include <cstdlib>
+#include <functional>
 #include <vector>
 
 #include "backend/cuda_module.h"
@@ -31,6 +33,27 @@ class EmulatedQueue : public testing::Test {
     return values;
   }
 
+  // Two packed sequences of ones, with both masks.
+  AttentionProblem Ones() {
+    AttentionProblem problem;
+    problem.input_type = problem.output_type = DType::kFloat16;
+    problem.heads = problem.kv_heads = 1;
+    problem.key_size = problem.value_size = kSize;
+    problem.sequences = {{0, 0, 2, 2}, {2, 2, 3, 3}};
+    problem.query = problem.key = problem.value = {.data = Upload(ones), .token_stride = kSize};
+    problem.output = {.data = Upload(std::vector<uint16_t>(ones.size(), 0xFFFF)), .token_stride = kSize};
+    problem.blocks = {.present = true, .kept = {.data = Upload({0x0101})}};
+    problem.mask = {.values = {.data = Upload({0}), .feature_stride = 0}, .type = DType::kFloat16};
+    return problem;
+  }
+
+  std::byte* WorkspaceFor(const AttentionProblem& problem) {
+    return Upload(std::vector<uint16_t>(backend.AttentionWorkspace(problem) / 2 + 1, 0xFFFF));
+  }
+
+  static constexpr int64_t kSize = 64;
+  const std::vector<uint16_t> ones = std::vector<uint16_t>(5 * kSize, kFloat16One);
+  const bool on_hopper = std::getenv("FOOTHILL_EMULATED_GPU") != nullptr;  // which comes with the wgmma setting
   Backend& backend = *backend_;
   std::unique_ptr<Queue> queue = backend.CreateQueue({.device = 1, .stop = {}});
 
@@ -40,18 +63,8 @@ class EmulatedQueue : public testing::Test {
 };
 
 TEST_F(EmulatedQueue, AttentionJoinsACallersStreamAndNeverWaitsForIt) {
-  constexpr int64_t kSize = 64;
-  const std::vector<uint16_t> ones(5 * kSize, kFloat16One);
-  AttentionProblem problem;
-  problem.input_type = problem.output_type = DType::kFloat16;
-  problem.heads = problem.kv_heads = 1;
-  problem.key_size = problem.value_size = kSize;
-  problem.sequences = {{0, 0, 2, 2}, {2, 2, 3, 3}};
-  problem.query = problem.key = problem.value = {.data = Upload(ones), .token_stride = kSize};
-  problem.output = {.data = Upload(std::vector<uint16_t>(ones.size(), 0xFFFF)), .token_stride = kSize};
-  problem.blocks = {.present = true, .kept = {.data = Upload({0x0101})}};
-  problem.mask = {.values = {.data = Upload({0}), .feature_stride = 0}, .type = DType::kFloat16};
-  std::byte* const workspace = Upload(std::vector<uint16_t>(backend.AttentionWorkspace(problem) / 2));
+  const AttentionProblem problem = Ones();
+  std::byte* const workspace = WorkspaceFor(problem);
 
   cudaStream_t stream = nullptr;
   cudaStreamCreateWithFlags(&stream, 0);
@@ -64,6 +77,34 @@ TEST_F(EmulatedQueue, AttentionJoinsACallersStreamAndNeverWaitsForIt) {
   cudaStreamSynchronize(stream);
   EXPECT_EQ(Download(problem.output.data, ones.size()), ones);
   cudaStreamDestroy(stream);
+}
+
+TEST_F(EmulatedQueue, AttentionNamesTheKernelThatRan) {
+  const auto kernel_with = [&](const std::function<void(AttentionProblem&)>& change) {
+    AttentionProblem problem = Ones();
+    change(problem);
+    const std::string kernel = queue->Attention(problem, WorkspaceFor(problem));
+    EXPECT_EQ(Download(problem.output.data, ones.size()), ones);
+    return kernel;
+  };
+  const std::string chosen = on_hopper ? "cuda_wgmma" : "cuda_mma";
+  EXPECT_EQ(kernel_with([](AttentionProblem& /*problem*/) {}), chosen);
+  EXPECT_EQ(kernel_with([](AttentionProblem& problem) { problem.blocks.queries = 64; }), chosen);
+  EXPECT_EQ(kernel_with([](AttentionProblem& problem) { problem.blocks.queries = 32; }), "cuda_mma");
+  EXPECT_EQ(kernel_with([](AttentionProblem& problem) { problem.scale = -1; }), "cuda_mma");
+  EXPECT_EQ(kernel_with([](AttentionProblem& problem) { problem.key.token_stride = 0; }), "cuda_mma");
+  EXPECT_EQ(kernel_with([](AttentionProblem& problem) {
+              problem.key.data += 2;
+              problem.key.token_stride = 8;
+            }),
+            "cuda_mma");
+}
+
+TEST_F(EmulatedQueue, CublasGetsTheWorkspaceThatNvidiaRecommends) {
+  MatmulProblem problem;
+  problem.left = TensorView::Contiguous(nullptr, DType::kFloat16, {1, 1, 8});
+  problem.right = TensorView::Contiguous(nullptr, DType::kFloat16, {1, 8, 8});
+  EXPECT_EQ(backend.MatmulWorkspace(problem) >> 20, on_hopper ? 32 : 4);
 }
 
 TEST_F(EmulatedQueue, AMarkerOrdersAnotherQueue) {

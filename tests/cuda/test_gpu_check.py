@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.gpu import __main__ as check
 from bench.gpu.steps import Steps
 
 ROOT = Path(__file__).parents[2]
@@ -31,12 +32,47 @@ def test_a_step_passes_only_if_every_shard_ends_well_and_something_ran(tmp_path,
     assert steps.passed == ("FAILED" not in outcome)
 
 
+class ListedSteps(Steps):
+    """Runs nothing. Each step of the kernel named `broken` fails."""
+
+    def __init__(self, broken=None):
+        super().__init__(Path(), {})
+        self.broken, self.listed = broken, []
+
+    def run(self, name, seconds, *commands, summary="", **settings):
+        self.listed.append((seconds, settings.get("FOOTHILL_CUDA_ATTENTION")))
+        return self.broken is None or self.listed[-1][1] != self.broken
+
+
+@pytest.fixture
+def bare_bundle(tmp_path, monkeypatch):
+    (tmp_path / "tests").symlink_to(ROOT / "tests" / "cuda")
+    monkeypatch.setattr(check, "BUNDLE", tmp_path)
+    monkeypatch.setattr(check.shutil, "which", lambda program: program)
+
+
+@pytest.mark.parametrize("stage", check.STAGES.values())
+def test_each_stage_tries_both_kernels_within_8_minutes(bare_bundle, stage):
+    steps = ListedSteps()
+    stage(steps, ["wgmma", "mma"])
+    seconds, kernels = zip(*steps.listed, strict=True)
+    assert sum(seconds) < 8 * 60
+    assert {"wgmma", "mma"} <= set(kernels)
+
+
+def test_a_kernel_that_fails_first_costs_no_more_time(bare_bundle):
+    steps, kernels = ListedSteps(broken="wgmma"), ["wgmma", "mma"]
+    for stage in check.STAGES.values():
+        stage(steps, kernels)
+    assert [kernel for _, kernel in steps.listed].count("wgmma") == 1
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("part", ["dense", "sparse", "slices", "expert_layer"])
 def test_the_benchmark_agrees_with_its_peers_on_the_cpu(tmp_path, part):
     rows = tmp_path / "rows"
     subprocess.run([sys.executable, "-m", "bench.gpu.speed", part, rows, "--rehearse"], cwd=ROOT, check=True)
-    assert [len(json.loads(line)) for line in rows.read_text().splitlines()] == [3, 3]
+    assert [len(json.loads(line)) for line in rows.read_text().splitlines()] == [3] * (3 if part == "sparse" else 2)
 
 
 @pytest.mark.slow
@@ -48,9 +84,9 @@ def test_the_bundle_gets_as_far_as_the_gpu(tmp_path):
     subprocess.run(["tar", "-xf", archive], cwd=tmp_path, check=True)
 
     bare = {"PATH": os.environ["PATH"], "PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": "-1"}
-    check = subprocess.run([bundle / "check"], cwd=tmp_path, env=bare, capture_output=True, text=True)
-    assert check.returncode == 2
-    assert "no GPU found" in check.stderr
+    run = subprocess.run([bundle / "check"], cwd=tmp_path, env=bare, capture_output=True, text=True)
+    assert run.returncode == 2
+    assert "no GPU found" in run.stderr
 
     binaries = [*bundle.glob("bin/*"), *bundle.glob("lib64/*")]
     found = subprocess.run(["ldd", *binaries], env=bare, capture_output=True, text=True, check=True).stdout

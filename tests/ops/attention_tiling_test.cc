@@ -40,6 +40,43 @@ TEST_F(AttentionTiling, SevenHeadsShareTheirKeysAndBlocks) {
   SparseScene(config, random).ExpectAccurate(stream);
 }
 
+// Tiles of no step, one and several follow each other on one multiprocessor, with steps for either half of their rows.
+TEST_F(AttentionTiling, ManyTilesOfFewSteps) {
+  Random random(5);
+  SparseScene({.group = 3, .block_queries = 64, .query_lengths = {500}, .key_lengths = {400}, .density = 0.3}, random)
+      .ExpectAccurate(stream);
+}
+
+// Shapes that the Hopper kernel takes, with every kind of mask, and NaN in keys and values that no query sees.
+TEST(AttentionTilingExtensions, RandomCasesOfWholeWarpgroups) {
+  WithExtensions([](aclrtStream stream) {
+    for (uint64_t seed = 0; seed < 24 * TestRounds() && !HasFailure(); ++seed) {
+      SCOPED_TRACE("seed " + std::to_string(seed));
+      Random random(seed);
+      SparseCase config = RandomExtendedCase(random);
+      config.type = random.OneOf({ACL_BF16, ACL_FLOAT16});
+      config.size = random.OneOf<int64_t>({64, 128, 8 * random.Between(1, 16)});
+      config.scale = 1 / std::sqrt(config.size);
+      config.block_queries = random.OneOf({64, 64, 128, 192});
+      config.block_keys = random.OneOf({16, 48, 64, 64, 128, 192});
+      config.query_lengths[0] = random.Between(1, 300);
+      config.strided = false;
+      config.poisons_unseen_keys = random.Chance(0.5);
+      SparseScene(config, random).ExpectAccurate(stream);
+    }
+  });
+}
+
+// More steps than the loader holds at a time, and more halves than a warp classifies.
+TEST(AttentionTilingExtensions, LongRowsOfNarrowBlocks) {
+  WithExtensions([](aclrtStream stream) {
+    Random random(6);
+    SparseScene({.block_queries = 64, .block_keys = 64, .query_lengths = {70}, .key_lengths = {4700}, .density = 0.7},
+                random)
+        .ExpectAccurate(stream);
+  });
+}
+
 // Blocks of one query, so that one tile holds rows that see the bad key and rows that do not.
 TEST_F(AttentionTiling, ABadValueSpoilsOnlyItsFeatureOfTheRowsThatSeeIt) {
   constexpr int64_t kQueries = 45;

@@ -10,6 +10,8 @@ import subprocess
 import pytest
 from reference import run_python
 
+from foothill import _native
+
 from bench.cann import BUILD
 
 
@@ -107,6 +109,8 @@ def test_overlap_shows_and_only_kept_scores_count(tmp_path):
 
     (attention,) = (each for each in events if each["name"] == "aclnnBlockSparseAttention")
     assert attention["args"]["FLOPs"] == 4 * 64 * (200 * 201 // 2 + 72 * 73 // 2)
+    (kernel,) = (each["args"]["kernel"] for each in events if each["name"] == "attention")
+    assert kernel == _native.kernel_names(False)["bf16"]
 
 
 def test_an_earlier_trace_is_replaced_and_other_files_are_not(tmp_path):

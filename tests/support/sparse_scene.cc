@@ -110,6 +110,7 @@ SparseScene::SparseScene(SparseCase sparse_case, Random& random)
   }
   if (config.has_block_mask) MakeBlockMask();
   if (config.token_mask_rank != 0) MakeTokenMask();
+  if (config.poisons_unseen_keys) PoisonUnseenKeys();
   if (config.page_size != 0) MakePages();
 }
 
@@ -152,6 +153,18 @@ void SparseScene::MakeTokenMask() {
     const int64_t patch = row / rows * 11 + row % rows / height * 7 + index % columns / width;
     return random_.Chance(chances[patch % 31]) ? 1 : 0;
   });
+}
+
+void SparseScene::PoisonUnseenKeys() {
+  std::vector<bool> seen(k.size() / config.size);
+  ForEachQuery([&](int64_t /*row*/, const std::vector<VisibleKey>& visible) {
+    for (const VisibleKey& key : visible) seen[key.position] = true;
+  });
+  for (size_t index = 0; index < k.size(); ++index) {
+    if (!seen[index / config.size]) k[index] = v[index] = NAN;
+  }
+  call.key->Write(k);
+  call.value->Write(v);
 }
 
 // Pages in a random order. Spare pages and slots hold NaN, and spare entries of the table are out of range.

@@ -26,8 +26,9 @@ struct SparseCase {
   bool heads_share_blocks = false;  // by a stride of 0
   bool has_block_mask = true;
   double scale = 0.125;
-  double offset = 0;    // added to every element of the queries and keys
-  double key_rise = 0;  // added to every element of a key, for each 128 keys before it
+  double offset = 0;                 // added to every element of the queries and keys
+  double key_rise = 0;               // added to every element of a key, for each 128 keys before it
+  bool poisons_unseen_keys = false;  // NaN in each key and value that no query sees
   bool strided = false;
   int64_t inner_precise = 0;
 
@@ -89,6 +90,7 @@ class SparseScene {
  private:
   void MakeBlockMask();
   void MakeTokenMask();
+  void PoisonUnseenKeys();
   void MakePages();
   bool Sees(int64_t sequence, int64_t head, int64_t query, int64_t key) const;
 

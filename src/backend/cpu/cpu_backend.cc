@@ -37,8 +37,9 @@ class CpuQueue final : public Queue {
     RunConvert(to, to_type, from, from_type, count, workers_);
   }
 
-  void Attention(const AttentionProblem& problem, std::byte* /*workspace*/) override {
+  const char* Attention(const AttentionProblem& problem, std::byte* /*workspace*/) override {
     RunAttention(problem, workers_);
+    return TargetFor(problem.input_type).name;
   }
   void AttentionGrad(const AttentionGradProblem& problem) override { RunAttentionGrad(problem, workers_); }
 

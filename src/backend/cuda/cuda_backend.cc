@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "backend/cuda/kernels/elementwise.h"
+#include "backend/cuda/elementwise/convert.h"
 #include "backend/cuda/markers.h"
 #include "backend/cuda/operations.h"
 #include "backend/cuda_module.h"
@@ -63,8 +63,8 @@ class CudaQueue final : public Queue {
     Check(LaunchConversion(conversion, Current().handle), "launch a cast");
   }
 
-  void Attention(const AttentionProblem& problem, std::byte* workspace) override {
-    RunAttention(problem, workspace, Current());
+  const char* Attention(const AttentionProblem& problem, std::byte* workspace) override {
+    return RunAttention(problem, workspace, Current());
   }
 
   void Matmul(const MatmulProblem& problem, std::byte* workspace) override { RunMatmul(problem, workspace, Current()); }
@@ -86,7 +86,7 @@ class CudaQueue final : public Queue {
 
   void Finish() override {
     if (second_) second_->Finish();
-    Check(cudaStreamSynchronize(Current().handle), "finish the work");
+    CudaMarker(stream_, CudaMarker::kForWaiting).Wait();
   }
 
  private:
@@ -135,7 +135,8 @@ class CudaBackend final : public Backend {
   }
 
   const char* KernelName(DType type) override {
-    if (IsHalf(type) || type == DType::kInt8) return "cuda_mma";
+    if (IsHalf(type) && WgmmaIsChosen()) return kWgmmaKernel;
+    if (IsHalf(type) || type == DType::kInt8) return kMmaKernel;
     Fail(Fault::kUnsupported, "the CUDA backend does not multiply {} tensors; the CPU backend does", NameOf(type));
   }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/settings.h"
 
 namespace foothill::cuda {
 namespace {
@@ -19,8 +20,11 @@ int CountUsableGpus() {
   }
   if (status != cudaSuccess) Fail(Fault::kNoDevice, "no GPU found: the driver says \"{}\"", cudaGetErrorString(status));
   for (int gpu = 0; gpu < count; ++gpu) {
-    int major = 0;
-    Check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu), "describe the GPU");
+    const int major = GpuAttribute(cudaDevAttrComputeCapabilityMajor, gpu);
+    if (WgmmaIsChosen() && major != 9) {
+      Fail(Fault::kNoDevice, "GPU {} has compute capability {}.x, and FOOTHILL_CUDA_ATTENTION=wgmma needs 9.0", gpu,
+           major);
+    }
     if (major >= 8) continue;
     Fail(Fault::kNoDevice, "GPU {} has compute capability {}.x, expected 8.0 or later: CUDA_VISIBLE_DEVICES hides it",
          gpu, major);
@@ -50,6 +54,14 @@ int GpuCount() {
   static const int count = CountUsableGpus();
   return count;
 }
+
+int GpuAttribute(cudaDeviceAttr attribute, int gpu) {
+  int value = 0;
+  Check(cudaDeviceGetAttribute(&value, attribute, gpu), "describe the GPU");
+  return value;
+}
+
+bool WgmmaIsChosen() { return GetSettings().cuda_attention == CudaAttention::kWgmma; }
 
 void UseGpu(int gpu) { Check(cudaSetDevice(gpu), "select the GPU"); }
 

@@ -17,6 +17,11 @@ void Check(cudaError_t status, std::string_view doing);
 // Throws Fault::kNoDevice, naming what is missing, unless there is a GPU and the kernels run on all.
 int GpuCount();
 
+int GpuAttribute(cudaDeviceAttr attribute, int gpu);
+
+// Whether the settings ask for attention on Hopper's own instructions. GpuCount then demands GPUs that have them.
+bool WgmmaIsChosen();
+
 // Makes the GPU this thread's current one, as every call that works on it needs.
 void UseGpu(int gpu);
 

@@ -12,6 +12,8 @@ CudaMarker::CudaMarker(const GpuStream& stream, unsigned flags) {
   Check(cudaEventRecord(event, stream.handle), "record an event");
 }
 
+void CudaMarker::Wait() const { Check(cudaEventSynchronize(event()), "finish the work"); }
+
 Milliseconds CudaMarker::Since(const Marker& start) const {
   float time = 0;
   Check(cudaEventElapsedTime(&time, static_cast<const CudaMarker&>(start).event(), event()), "time these events");
@@ -21,7 +23,7 @@ Milliseconds CudaMarker::Since(const Marker& start) const {
 void Completions::Add(const GpuStream& stream, Callback then) {
   Pending pending{nullptr, nullptr, std::move(then)};
   try {
-    pending.marker = std::make_unique<CudaMarker>(stream, cudaEventDisableTiming);
+    pending.marker = std::make_unique<CudaMarker>(stream, CudaMarker::kForWaiting);
   } catch (const Error&) {
     pending.failure = std::current_exception();
   }
@@ -41,7 +43,7 @@ void Completions::Watch(const std::stop_token& stop, int gpu) {
     lock.unlock();
     try {
       UseGpu(gpu);
-      if (pending.marker) Check(cudaEventSynchronize(pending.marker->event()), "finish the work");
+      if (pending.marker) pending.marker->Wait();
     } catch (const Error&) {
       pending.failure = std::current_exception();
     }

@@ -13,9 +13,13 @@ namespace foothill::cuda {
 
 class CudaMarker final : public Marker {
  public:
+  // A thread then sleeps in Wait. By default it would spin on a core for as long as the GPU works.
+  static constexpr unsigned kForWaiting = cudaEventDisableTiming | cudaEventBlockingSync;
+
   // Marks the stream's work so far. `flags` are those of cudaEventCreateWithFlags.
   CudaMarker(const GpuStream& stream, unsigned flags);
 
+  void Wait() const;
   Milliseconds Since(const Marker& start) const override;
   cudaEvent_t event() const { return event_.get(); }
 

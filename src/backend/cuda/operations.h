@@ -8,8 +8,12 @@
 
 namespace foothill::cuda {
 
+inline constexpr const char* kMmaKernel = "cuda_mma";
+inline constexpr const char* kWgmmaKernel = "cuda_wgmma";
+
 size_t AttentionWorkspace(const AttentionProblem& problem);
-void RunAttention(const AttentionProblem& problem, std::byte* workspace, const GpuStream& stream);
+// Returns the kernel that it chose.
+const char* RunAttention(const AttentionProblem& problem, std::byte* workspace, const GpuStream& stream);
 
 size_t MatmulWorkspace(const MatmulProblem& problem);
 void RunMatmul(const MatmulProblem& problem, std::byte* workspace, const GpuStream& stream);

@@ -35,7 +35,7 @@ Plan PlanBlockSparseAttention(const BlockSparseAttentionArguments& arguments, co
     bound.pages.table = launch.Data(kBlockTable);
     bound.output.data = launch.Data(kOutput);
     bound.lse.data = launch.Data(kLse);
-    launch.queue.Attention(bound, launch.workspace);
+    launch.kernel = launch.queue.Attention(bound, launch.workspace);
   };
   return plan;
 }

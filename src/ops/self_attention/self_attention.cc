@@ -117,7 +117,7 @@ Plan PlanSelfAttention(const SelfAttentionParam& param, const SelfAttentionInput
     bound.quantization.steps.data = launch.Data(kSteps);
     bound.row_scales.data = launch.Data(kLogN);
     bound.output.data = launch.Data(kOutput);
-    launch.queue.Attention(bound, launch.workspace);
+    launch.kernel = launch.queue.Attention(bound, launch.workspace);
   };
   return plan;
 }

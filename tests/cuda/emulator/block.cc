@@ -1,15 +1,22 @@
 // Built without sanitizers, which know nothing of these stacks and would make the switches several times slower.
 #include "emulator/block.h"
 
+#include <algorithm>
+#include <bitset>
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <optional>
+#include <random>
 #include <span>
 #include <utility>
 #include <vector>
+
+#include "emulator/copy_engine.h"
+#include "emulator/wgmma.h"
 
 namespace emulator {
 
@@ -22,19 +29,30 @@ namespace {
 
 namespace context = boost::context;
 
-constexpr unsigned kLanes = 32;
-constexpr unsigned kMostThreads = 256;
-constexpr int kNanByte = 0xFF;
-
 struct Thread {
   context::fiber fiber;
   Instruction waits_at = Instruction::kExit;
   std::vector<std::pair<void*, Sixteen>> copies;
 };
 
+struct WarpState {
+  const foothill::FunctionRef<bool()>* ready = nullptr;  // unless it has yet to start
+  bool ended = false;
+
+  bool CanRun() const { return !ended && (ready == nullptr || (*ready)()); }
+};
+
+struct NamedBarrierState {
+  std::bitset<kMostThreads> arrived;
+  unsigned count = 0;
+  unsigned phase = 0;
+};
+
 // Fibers are made once, and run one thread after another.
 struct Machine {
   std::array<Thread, kMostThreads> threads;
+  std::vector<WarpState> warps;
+  std::array<NamedBarrierState, 16> barriers;
   context::fiber scheduler;
   const std::function<void()>* body = nullptr;
   // Lane 0 writes the next instruction's operands while the others still read the last one's.
@@ -60,7 +78,7 @@ context::fiber RunThreads(context::fiber&& scheduler) {
   }
 }
 
-// Returns kBarrier or kExit.
+// Returns kWait or kExit.
 Instruction RunWarp(unsigned warp) {
   const std::span lanes = std::span(machine.threads).subspan(warp * kLanes, kLanes);
   while (true) {
@@ -75,16 +93,33 @@ Instruction RunWarp(unsigned warp) {
   }
 }
 
-// Each order of the warps hides the races that the other shows.
-void RunBlock(unsigned warps, bool backwards) {
-  for (unsigned waiting = warps; waiting > 0;) {
-    machine.voted = std::exchange(machine.voting, false);
-    waiting = 0;
-    for (unsigned place = 0; place < warps; ++place) {
-      if (RunWarp(backwards ? warps - 1 - place : place) == Instruction::kBarrier) ++waiting;
-    }
-    if (waiting != 0 && waiting != warps) Misuse("some warps ended while others waited at a barrier");
+std::optional<unsigned> NextWarp(bool backwards) {
+  const auto count = static_cast<unsigned>(machine.warps.size());
+  for (unsigned place = 0; place < count; ++place) {
+    const unsigned warp = backwards ? count - 1 - place : place;
+    if (machine.warps[warp].CanRun()) return warp;
   }
+  return std::nullopt;
+}
+
+// Each order of the warps hides the races that the other shows, so a long block changes it now and then.
+void RunBlock(unsigned warps, unsigned block) {
+  machine.warps.assign(warps, {});
+  std::minstd_rand random(block + 1);
+  bool backwards = block % 2 == 1;
+  for (unsigned left = warps; left > 0;) {
+    if (const auto warp = NextWarp(backwards)) {
+      machine.warps[*warp].ended = RunWarp(*warp) == Instruction::kExit;
+      if (machine.warps[*warp].ended) --left;
+      if (random() % 64 == 0) backwards = !backwards;
+    } else if (!LandAwaitedLoad()) {
+      Misuse("every warp that is left waits for what will never come");
+    }
+  }
+  if (std::ranges::any_of(machine.barriers, &NamedBarrierState::count))
+    Misuse("a block ended inside a barrier's phase");
+  EndCopyEngineBlock();
+  EndWgmmaBlock();
 }
 
 }  // namespace
@@ -95,24 +130,41 @@ void Misuse(const char* what) {
 }
 
 void RunGrid(unsigned blocks, unsigned threads, size_t shared_bytes, const std::function<void()>& thread) {
-  if (threads == 0 || threads % kLanes != 0 || threads > kMostThreads) Misuse("a block is not 1 to 8 whole warps");
+  if (threads == 0 || threads % kLanes != 0 || threads > kMostThreads) Misuse("a block is not 1 to 12 whole warps");
   for (Thread& each : std::span(machine.threads).first(threads)) {
     if (!each.fiber) each.fiber = {std::allocator_arg, context::protected_fixedsize_stack(128 << 10), RunThreads};
   }
-  constexpr std::align_val_t kAlignment{128};
+  constexpr std::align_val_t kAlignment{1024};
   shared_memory = static_cast<std::byte*>(operator new(shared_bytes, kAlignment));
   machine.body = &thread;
   gridDim.x = blocks;
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
     std::memset(shared_memory, kNanByte, shared_bytes);
-    RunBlock(threads / kLanes, blockIdx.x % 2 == 1);
+    RunBlock(threads / kLanes, blockIdx.x);
   }
   operator delete(shared_memory, kAlignment);
 }
 
+void WaitUntil(foothill::FunctionRef<bool()> ready) {
+  machine.warps[threadIdx.x / kLanes].ready = &ready;
+  WaitAt(Instruction::kWait);
+}
+
+void NamedBarrier(int id, unsigned threads, bool wait) {
+  NamedBarrierState& barrier = machine.barriers.at(id);
+  const unsigned phase = barrier.phase;
+  if (barrier.arrived[threadIdx.x]) Misuse("a thread arrives twice in one phase of a barrier");
+  barrier.arrived[threadIdx.x] = true;
+  if (++barrier.count == threads) {
+    barrier = {.arrived = {}, .phase = phase + 1};
+    if (id == 0) machine.voted = std::exchange(machine.voting, false);
+  }
+  if (wait) WaitUntil([&] { return barrier.phase != phase; });
+}
+
 bool Barrier(bool vote) {
   machine.voting = machine.voting || vote;
-  WaitAt(Instruction::kBarrier);
+  NamedBarrier(0, machine.warps.size() * kLanes, /*wait=*/true);
   return machine.voted;
 }
 

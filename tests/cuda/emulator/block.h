@@ -1,7 +1,8 @@
 // Runs a kernel's blocks one after another, with each thread as a fiber.
 //
-// A warp's lanes take turns from one warp-wide instruction to the next, and a warp runs all the way to a barrier before
-// another starts. That is as far apart as CUDA lets threads drift, so a missing barrier gives a wrong result.
+// A warp's lanes take turns from one warp-wide instruction to the next, and a warp runs until it must wait. The next
+// to run is the first or the last that can. That is as far apart as CUDA lets threads drift, so a missing barrier gives
+// a wrong result.
 #pragma once
 
 #include <array>
@@ -9,7 +10,13 @@
 #include <cstdint>
 #include <functional>
 
+#include "core/function_ref.h"
+
 namespace emulator {
+
+inline constexpr unsigned kLanes = 32;
+inline constexpr unsigned kMostThreads = 384;
+inline constexpr int kNanByte = 0xFF;
 
 // Ends the process, for what CUDA leaves undefined or refuses.
 [[noreturn]] void Misuse(const char* what);
@@ -26,10 +33,26 @@ extern Index blockIdx;
 extern Index gridDim;
 extern std::byte* shared_memory;
 
-// Returns whether any thread of the block voted.
+// For a whole warp. Other warps may run first, even if it is ready at once.
+void WaitUntil(foothill::FunctionRef<bool()> ready);
+
+// bar.sync, or bar.arrive.
+void NamedBarrier(int id, unsigned threads, bool wait);
+// Barrier 0, for the whole block. Returns whether any thread voted.
 bool Barrier(bool vote);
 
-enum class Instruction : uint8_t { kBarrier, kExit, kSyncWarp, kShuffle, kButterfly, kVote, kLoadMatrices, kMma };
+enum class Instruction : uint8_t {
+  kWait,
+  kExit,
+  kSyncWarp,
+  kShuffle,
+  kButterfly,
+  kVote,
+  kElect,
+  kLoadMatrices,
+  kStoreMatrices,
+  kMma
+};
 
 // What the lanes bring to a warp-wide instruction.
 struct Operands {

@@ -1,4 +1,5 @@
 // Two emulated GPUs. The first can be made a peer of the second and not the reverse, so that tests meet both cases.
+// They have compute capability 8.0, or 9.0 if FOOTHILL_EMULATED_GPU is "hopper".
 //
 // A stream runs nothing until the host waits for it or for something that depends on it, which is as late as CUDA
 // allows. Under AddressSanitizer, device memory is poisoned for all but the work that may touch it.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "emulator/block.h"
+#include "emulator/layouts.h"
 
 namespace emulator {
 namespace {
@@ -33,12 +34,6 @@ std::vector<float> EveryNumber(Format format) {
   return numbers;
 }
 
-const float* NumbersOf(DType type) {
-  static const auto* const tables =
-      new std::array{EveryNumber(FormatOf(DType::kFloat16)), EveryNumber(FormatOf(DType::kBfloat16))};
-  return (*tables)[type == DType::kFloat16 ? 0 : 1].data();
-}
-
 // Elements count from the low half of the first register.
 template <size_t kRegisters>
 uint16_t Element(const std::array<uint32_t, kRegisters>& fragment, unsigned index) {
@@ -46,6 +41,12 @@ uint16_t Element(const std::array<uint32_t, kRegisters>& fragment, unsigned inde
 }
 
 }  // namespace
+
+const float* NumbersOf(DType type) {
+  static const auto* const tables =
+      new std::array{EveryNumber(FormatOf(DType::kFloat16)), EveryNumber(FormatOf(DType::kBfloat16))};
+  return (*tables)[type == DType::kFloat16 ? 0 : 1].data();
+}
 
 float Widen(uint16_t bits, DType type) { return NumbersOf(type)[bits]; }
 
@@ -75,6 +76,15 @@ std::array<uint32_t, 4> LoadMatrices(const std::array<uint16_t, 8>& row, bool tr
     }
   }
   return registers;
+}
+
+std::array<uint16_t, 8> RowToStore(const std::array<uint32_t, 4>& registers) {
+  const unsigned lane = threadIdx.x % 32;
+  for (int element = 0; element < 8; ++element) {
+    const auto [row, column] = MatrixPlace(static_cast<int>(lane), element);
+    NextOperands().rows[row][column] = Element(registers, element);
+  }
+  return Meet(Instruction::kStoreMatrices).rows[lane];
 }
 
 // The rows and columns are those of "Matrix Fragments for mma.m16n8k16 with floating point type".

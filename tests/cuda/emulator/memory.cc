@@ -103,8 +103,12 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return Lacks("gpu") ? cudaErrorNoDevice : cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*gpu*/) {
-  *value = Lacks("recent_gpu") ? 7 : 8;
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*gpu*/) {
+  constexpr int kMultiprocessors = 2;  // so few that small problems give each a stream of tiles
+  const char* const gpu = std::getenv("FOOTHILL_EMULATED_GPU");
+  const bool hopper = gpu != nullptr && std::string_view(gpu) == "hopper";
+  const int major = Lacks("recent_gpu") ? 7 : hopper ? 9 : 8;
+  *value = attribute == cudaDevAttrMultiProcessorCount ? kMultiprocessors : major;
   return cudaSuccess;
 }
 

@@ -35,6 +35,7 @@ struct CUevent_st {
   using Time = std::optional<std::chrono::steady_clock::time_point>;
 
   bool timed = false;
+  bool blocking = false;
   int gpu = 0;
   std::shared_ptr<CUstream_st> stream = nullptr;
   uint64_t place = 0;
@@ -69,6 +70,7 @@ void RunAllStreams() {
 }
 
 void AllowSharedMemory(const void* kernel, int bytes) {
+  if (bytes > 227 << 10) Misuse("more shared memory than a block can have");
   const std::scoped_lock lock(GpuMutex());
   shared_limits[{CurrentGpu(), kernel}] = bytes;
 }
@@ -127,7 +129,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  *event = new CUevent_st{.timed = (flags & cudaEventDisableTiming) == 0, .gpu = CurrentGpu()};
+  *event = new CUevent_st{.timed = (flags & cudaEventDisableTiming) == 0,
+                          .blocking = (flags & cudaEventBlockingSync) != 0,
+                          .gpu = CurrentGpu()};
   return cudaSuccess;
 }
 
@@ -148,6 +152,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const std::scoped_lock lock(GpuMutex());
+  if (!event->blocking) Misuse("a wait for an event without cudaEventBlockingSync would spin on a core");
   event->stream->RunUntil(event->place);
   return cudaSuccess;
 }

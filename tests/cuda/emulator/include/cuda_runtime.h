@@ -6,15 +6,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <utility>
 
 #include "emulator/block.h"
+#include "emulator/waits.h"
 
 #define CUDART_VERSION 13000
 #define __global__
 #define __device__
 #define __forceinline__ inline
 #define __grid_constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 enum cudaError_t {
   cudaSuccess,
@@ -27,11 +29,13 @@ enum cudaError_t {
 };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice };
 enum cudaMemcpyKind { cudaMemcpyDefault };
-enum cudaDeviceAttr { cudaDevAttrComputeCapabilityMajor };
+enum cudaDeviceAttr { cudaDevAttrComputeCapabilityMajor, cudaDevAttrMultiProcessorCount };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 inline constexpr unsigned cudaStreamNonBlocking = 1;
 inline constexpr unsigned cudaEventDefault = 0;
+inline constexpr unsigned cudaEventBlockingSync = 1;
 inline constexpr unsigned cudaEventDisableTiming = 2;
+inline constexpr unsigned cudaEnableDefault = 0;
 inline constexpr unsigned cudaHostAllocPortable = 1;
 
 using cudaStream_t = struct CUstream_st*;
@@ -58,6 +62,7 @@ struct cudaLaunchConfig_t {
 
 const char* cudaGetErrorString(cudaError_t status);
 cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** entry, unsigned version, unsigned flags);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int gpu);
 cudaError_t cudaSetDevice(int gpu);
@@ -119,7 +124,9 @@ using emulator::blockIdx;
 using emulator::gridDim;
 using emulator::threadIdx;
 
-inline void __syncthreads() { emulator::Barrier(false); }
+inline void __syncthreads(std::source_location caller = std::source_location::current()) {
+  if (emulator::Honours(caller)) emulator::Barrier(false);
+}
 inline int __syncthreads_or(int vote) { return emulator::Barrier(vote != 0) ? 1 : 0; }
 inline void __syncwarp() { emulator::Exchange(emulator::Instruction::kSyncWarp, 0); }
 
@@ -135,6 +142,7 @@ inline float __shfl_xor_sync(unsigned /*mask*/, float value, unsigned distance) 
 inline unsigned __ballot_sync(unsigned /*mask*/, int vote) { return emulator::Ballot(vote != 0); }
 inline int __any_sync(unsigned /*mask*/, int vote) { return emulator::Ballot(vote != 0) != 0 ? 1 : 0; }
 
+inline int atomicAdd(int* to, int value) { return std::exchange(*to, *to + value); }
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }

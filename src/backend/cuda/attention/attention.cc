@@ -1,0 +1,91 @@
+// Chooses the kernel for an attention problem, and launches it.
+#include <algorithm>
+#include <numbers>
+
+#include "backend/cuda/attention/layout.h"
+#include "backend/cuda/attention/sm90/planner.h"
+#include "backend/cuda/operations.h"
+#include "core/error.h"
+
+namespace foothill::cuda {
+namespace {
+
+// The shape for these sizes, provided that the addresses allow it.
+TileShape FastestShape(const AttentionProblem& problem) {
+  const int64_t features = std::max(problem.key_size, problem.value_size);
+  if (!IsHalf(problem.input_type) || problem.output_type != problem.input_type || features > 128) return kShapeGeneral;
+  return features > 64 ? kShape128 : kShape64;
+}
+
+Operand OperandOf(const HeadsView& view, DType type, int64_t features) {
+  const int64_t multiples = features | view.sequence_stride | view.head_stride | view.token_stride;
+  const bool aligned = reinterpret_cast<uintptr_t>(view.data) % (kChunkFeatures * SizeOf(type)) == 0;
+  return {view, view.feature_stride == 1 && multiples % kChunkFeatures == 0 && aligned};
+}
+
+bool IsPlain(const AttentionProblem& problem) {
+  return problem.scale > 0 && problem.row_scales.data == nullptr &&
+         problem.position_bias.distance == PositionBias::Distance::kNone &&
+         problem.quantization.score_scales.data == nullptr;
+}
+
+// Provided that the addresses allow it, and that the scores turn out plain.
+bool MayUseWgmma(const AttentionProblem& problem) {
+  return WgmmaIsChosen() && !FastestShape(problem).general && sm90::Takes(problem);
+}
+
+AttentionArguments ArgumentsOf(const AttentionProblem& problem) {
+  AttentionArguments arguments{};
+  arguments.input_type = problem.input_type;
+  arguments.output_type = problem.output_type;
+  arguments.group = BlockCount(problem.heads / problem.kv_heads);
+  arguments.key_size = static_cast<int>(problem.key_size);
+  arguments.value_size = static_cast<int>(problem.value_size);
+  arguments.query = OperandOf(problem.query, problem.input_type, problem.key_size);
+  arguments.key = OperandOf(problem.key, problem.input_type, problem.key_size);
+  arguments.value = OperandOf(problem.value, problem.input_type, problem.value_size);
+  arguments.output = OperandOf(problem.output, problem.output_type, problem.value_size);
+  arguments.lse = problem.lse;
+  arguments.blocks = problem.blocks;
+  arguments.band = problem.band;
+  arguments.mask = problem.mask;
+  arguments.scale = problem.scale * std::numbers::log2e_v<float>;
+  arguments.plain = IsPlain(problem);
+  arguments.row_scales = problem.row_scales;
+  arguments.position_bias = problem.position_bias;
+  arguments.quantization = problem.quantization;
+  return arguments;
+}
+
+}  // namespace
+
+size_t AttentionWorkspace(const AttentionProblem& problem) {
+  if (problem.pages.present()) {
+    Fail(Fault::kUnsupported, "the CUDA backend has no paged keys and values (blockTable); the CPU backend has");
+  }
+  const auto bytes_for = [&](TileShape shape) {
+    return AttentionLayout(problem, ChooseTiling(problem, shape)).bytes();
+  };
+  const size_t bytes = std::max({bytes_for(FastestShape(problem)), bytes_for(kShapeGeneral),
+                                 MayUseWgmma(problem) ? sm90::Planner(problem).bytes() : 0});
+  return bytes == 0 ? 0 : bytes + AttentionLayout::kAlignment;
+}
+
+const char* RunAttention(const AttentionProblem& problem, std::byte* workspace, const GpuStream& stream) {
+  AttentionArguments arguments = ArgumentsOf(problem);
+  std::byte* const aligned = workspace + -reinterpret_cast<uintptr_t>(workspace) % AttentionLayout::kAlignment;
+  const bool chunked = arguments.query.chunked && arguments.key.chunked && arguments.value.chunked;
+  if (chunked && arguments.output.chunked && arguments.plain && MayUseWgmma(problem)) {
+    sm90::Planner(problem).Run(arguments, aligned, stream);
+    return kWgmmaKernel;
+  }
+
+  const AttentionLayout layout(problem, ChooseTiling(problem, chunked ? FastestShape(problem) : kShapeGeneral));
+  if (layout.tiling().tiles > 0) {
+    layout.Prepare(arguments, aligned, stream.handle);
+    Check(LaunchAttention(arguments, stream.handle), "launch attention");
+  }
+  return kMmaKernel;
+}
+
+}  // namespace foothill::cuda

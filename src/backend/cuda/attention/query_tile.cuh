@@ -1,0 +1,84 @@
+// Which queries a tile has, and which keys they may see.
+#pragma once
+
+#include "backend/cuda/attention/arguments.h"
+#include "backend/cuda/tile/device.cuh"
+
+namespace foothill::cuda {
+
+struct KeyRange {
+  int begin;
+  int end;
+
+  constexpr bool Holds(int key) const { return key >= begin && key < end; }
+};
+
+struct QueryTile {
+  TiledSequence sequence;
+  int sequence_index;
+  int first_head;
+  int first_query;
+  int queries;  // none in a tile of padding alone
+  int written;
+  KeyRange seen_by_any;  // as far as the band goes
+  KeyRange seen_by_all;
+  int first_step;  // these steps cover seen_by_any
+  int steps;
+  int list;
+};
+
+FOOTHILL_DEVICE KeyRange BandOf(const Band& band, const TiledSequence& sequence, int query) {
+  const int64_t diagonal = band.bottom_right ? query + sequence.keys - sequence.queries : query;
+  const auto clamp = [&](int64_t key) {
+    return static_cast<int>(Least<int64_t>(Greatest<int64_t>(key, 0), sequence.keys));
+  };
+  return {clamp(diagonal - band.before), clamp(diagonal + band.after + 1)};
+}
+
+FOOTHILL_DEVICE void FindSequence(const SequenceTable& table, int tile_index, QueryTile& tile) {
+  if (table.entries == nullptr) {
+    tile.sequence = table.each;
+    tile.sequence_index = tile_index / table.each.first_tile;
+    tile.sequence.first_query *= tile.sequence_index;
+    tile.sequence.first_key *= tile.sequence_index;
+    tile.sequence.first_tile *= tile.sequence_index;
+    return;
+  }
+  int low = 0;
+  for (int high = table.count; high - low > 1;) {
+    const int middle = (low + high) / 2;
+    (table.entries[middle].first_tile <= tile_index ? low : high) = middle;
+  }
+  tile.sequence = table.entries[low];
+  tile.sequence_index = low;
+}
+
+// Tiles are numbered by sequence, then by group of heads, so that neighbours share keys in the cache. Within those
+// they go from the last query to the first, which starts a causal problem's longest rows first.
+FOOTHILL_DEVICE QueryTile LocateTile(const AttentionArguments& arguments, int index, int head_groups) {
+  const Tiling& tiling = arguments.tiling;
+  QueryTile tile;
+  FindSequence(arguments.sequences, index / head_groups, tile);
+  const TiledSequence& sequence = tile.sequence;
+  const int tiles = tiling.TilesFor(sequence.written);
+  const int within = index - sequence.first_tile * head_groups;
+  tile.first_head = within / tiles * tiling.tile_heads;
+  tile.list = arguments.lists.head_groups == 1 ? sequence.first_tile + within % tiles : index;
+
+  const int place = tiles - 1 - within % tiles;
+  const int in_run = place % tiling.tiles_per_run * tiling.tile_queries;
+  tile.first_query = place / tiling.tiles_per_run * tiling.run_queries + in_run;
+  tile.written = Least(Least(tiling.tile_queries, tiling.run_queries - in_run), sequence.written - tile.first_query);
+  tile.queries = Greatest(Least(tile.written, sequence.queries - tile.first_query), 0);
+
+  const KeyRange first = BandOf(arguments.band, sequence, tile.first_query);
+  const KeyRange last = BandOf(arguments.band, sequence, tile.first_query + tile.queries - 1);
+  tile.seen_by_any = {first.begin, last.end};
+  tile.seen_by_all = {last.begin, first.end};
+  tile.first_step = first.begin / tiling.shape.keys;
+  const bool sees_keys = tile.queries > 0 && first.begin < last.end;
+  tile.steps = sees_keys ? (last.end - 1) / tiling.shape.keys + 1 - tile.first_step : 0;
+  return tile;
+}
+
+}  // namespace foothill::cuda

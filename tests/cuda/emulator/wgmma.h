@@ -1,0 +1,31 @@
+// wgmma. A product reads its registers and its shared memory, and writes its sums, only when it is waited for.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/dtype.h"
+
+namespace emulator {
+
+// One thread's part of wgmma.mma_async.sync.aligned.m64nNk16.f32, with the left operand in registers.
+struct Product {
+  foothill::DType type;
+  float* sums;  // columns / 2 of them
+  int columns;
+  const std::array<uint32_t, 4>* left;
+  uint64_t right;
+  bool transposed;
+  bool add;
+};
+
+// The first product needs one, and so does the first after each wait, since the thread has then used the registers.
+void FenceProducts();
+void StartProduct(const Product& product);
+void CommitProducts();
+void WaitForProducts(size_t groups_left);
+
+// For the scheduler.
+void EndWgmmaBlock();
+
+}  // namespace emulator
