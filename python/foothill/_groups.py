@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import time
 import weakref
 from typing import Any
 
 from foothill import _native
 
 _PREFIX = "foothill_"  # of the library's names
+_INVITATION_ROOM = 256  # bytes; those after the invitation are ignored
 _joined: weakref.WeakKeyDictionary[Any, dict[int | None, Group]] = weakref.WeakKeyDictionary()
 
 
@@ -38,6 +40,19 @@ def name_and_size(group: Any) -> tuple[str, int]:
     return group.group_name, group.size()
 
 
+def _invitation_of_first_rank(group: Any) -> bytes:
+    import torch
+    import torch.distributed as dist
+
+    padded = (Group.invite() if group.rank() == 0 else b"").ljust(_INVITATION_ROOM, b"\0")
+    message = torch.tensor(list(padded), dtype=torch.uint8, device=dist.distributed_c10d._get_object_coll_device(group))
+    work: Any = dist.broadcast(message, group=group, group_src=0, async_op=True)
+    while not work.is_completed():  # PyTorch's own wait is deaf to Ctrl-C
+        time.sleep(0.005)
+    work.wait()
+    return bytes(message.tolist())
+
+
 def communicator(name: str, gpu: int | None) -> str:
     """The library's name for a group. The ranks of a PyTorch group join at its first use on a device."""
     if name.startswith(_PREFIX):
@@ -47,7 +62,5 @@ def communicator(name: str, gpu: int | None) -> str:
     group = dist.distributed_c10d._resolve_process_group(name)  # type: ignore[arg-type, attr-defined]
     by_device = _joined.setdefault(group, {})
     if gpu not in by_device:
-        invitation = [Group.invite() if group.rank() == 0 else b""]
-        dist.broadcast_object_list(invitation, group=group, group_src=0)
-        by_device[gpu] = Group(invitation[0], group.rank(), group.size(), gpu=gpu)
+        by_device[gpu] = Group(_invitation_of_first_rank(group), group.rank(), group.size(), gpu=gpu)
     return by_device[gpu]._name

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "call.h"
@@ -63,9 +64,21 @@ BlockSparseAttentionArguments ArgumentsOf(const Call& call, const AttentionArray
   return arguments;
 }
 
+double ForwardWork(const BlockSparseAttentionArguments& arguments, const AttentionArrays& arrays) {
+  const Array& key = std::get<1>(arrays);
+  int64_t keys = 0;
+  if (arguments.key_lengths && !arguments.key_lengths->empty()) {
+    keys = std::ranges::max(*arguments.key_lengths);
+  } else if (key.ndim() == 4) {
+    keys = static_cast<int64_t>(key.shape(arguments.key_layout == "BSND" ? 1 : 2));
+  }
+  return AttentionWork(std::get<0>(arrays), keys, key);
+}
+
 void BlockSparseAttention(const Place& place, const AttentionArrays& arrays, const AttentionSettings& settings) {
   const Call call("block_sparse_attention", place, std::get<bool>(settings));
-  call.Run(PlanBlockSparseAttention(ArgumentsOf(call, arrays, settings), call.policy(), call.backend()));
+  const BlockSparseAttentionArguments arguments = ArgumentsOf(call, arrays, settings);
+  call.Run(PlanBlockSparseAttention(arguments, call.policy(), call.backend()), ForwardWork(arguments, arrays));
 }
 
 void BlockSparseAttentionGrad(const Place& place, const AttentionArrays& arrays, const AttentionSettings& settings,
@@ -75,7 +88,8 @@ void BlockSparseAttentionGrad(const Place& place, const AttentionArrays& arrays,
   const BlockSparseAttentionGradArguments arguments{ArgumentsOf(call, arrays, settings), call.View(output_grad, "dout"),
                                                     call.View(query_grad, "dq"), call.View(key_grad, "dk"),
                                                     call.View(value_grad, "dv")};
-  call.Run(PlanBlockSparseAttentionGrad(arguments, call.policy(), call.backend()));
+  call.Run(PlanBlockSparseAttentionGrad(arguments, call.policy(), call.backend()),
+           2.5 * ForwardWork(arguments.forward, arrays));  // five products for two
 }
 
 }  // namespace

@@ -1,11 +1,19 @@
 #include "call.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cfenv>
 #include <functional>
+#include <stop_token>
 #include <string>
+#include <thread>
+#include <utility>
 
 #include "core/error.h"
+#include "deputy.h"
+#include "interpreter.h"
+#include "lent_threads.h"
 #include "runtime/backends.h"
 #include "torch_threads.h"
 
@@ -45,6 +53,40 @@ constexpr int kHost = -1;
 
 std::string NameOfDevice(int device) { return device == kHost ? "the CPU" : fmt::format("cuda:{}", device); }
 
+// Less than this ends within a fraction of a second on any core, and more hides the cost of waking the deputy.
+constexpr double kLongWork = 0x1p31;
+
+// The deputy does `work` in this thread's place among PyTorch's `torch_threads`, or with the library's pool if that is
+// 0.
+void RunInterruptibly(Deputy& deputy, int torch_threads, QueueOptions options,
+                      FunctionRef<void(const QueueOptions&)> work) {
+  const std::stop_source stop;
+  LentThreads lent;
+  options.stop = stop.get_token();
+  if (torch_threads > 0) options.team = std::bind_front(&LentThreads::Run, &lent);
+  std::fenv_t rounding_and_denormals;
+  std::fegetenv(&rounding_and_denormals);
+  std::packaged_task<void()> job([&] {
+    std::fesetenv(&rounding_and_denormals);
+    work(options);
+  });
+
+  WithoutGil unlocked;
+  deputy.Run(std::move(job), [&](const std::future<void>& result) {
+    const auto watch = [&] {
+      const std::exception_ptr raised = unlocked.HandleSignalsUntil(result);
+      lent.Dismiss();
+      if (!raised) return;
+      stop.request_stop();
+      std::rethrow_exception(raised);
+    };
+    if (torch_threads == 0) return watch();
+    RunOnTorchThreads(torch_threads, torch_threads, [&, owner = std::this_thread::get_id()] {
+      std::this_thread::get_id() == owner ? watch() : lent.Serve();
+    });
+  });
+}
+
 }  // namespace
 
 Call::Call(std::string_view name, const Place& place, bool ascend)
@@ -70,12 +112,20 @@ std::optional<TensorView> Call::View(const OptionalArray& array, std::string_vie
   return array ? std::optional(View(*array, name)) : std::nullopt;
 }
 
-void Call::Run(const Plan& plan) const {
+double AttentionWork(const Array& query, int64_t keys, const Array& key) {
+  constexpr double kSoftmaxWork = 32;
+  const auto features = static_cast<double>(query.ndim() == 0 ? 0 : query.shape(query.ndim() - 1));
+  const double rows = static_cast<double>(query.size()) / std::max(features, 1.0);
+  return rows * static_cast<double>(keys) * (2 * features + kSoftmaxWork) +
+         kWorkPerElement * static_cast<double>(query.size() + key.size());
+}
+
+void Call::Run(const Plan& plan, double most_work) const {
   QueueOptions options;
   options.device = device();
   options.threads = threads_;
   if (gpu_) options.cuda_stream = std::bit_cast<void*>(std::get<1>(*gpu_));
-  if (threads_ > 1 && HasTorchThreads()) options.team = std::bind_front(RunOnTorchThreads, threads_);
+  const int torch_threads = threads_ > 1 && HasTorchThreads() ? threads_ : 0;
 
   // On a GPU this is freed while work is queued, which is safe: PyTorch reuses memory only in the stream's order.
   Array workspace;
@@ -83,8 +133,16 @@ void Call::Run(const Plan& plan) const {
     workspace = nb::cast<Array>(gpu_ ? std::get<2>(*gpu_)(plan.workspace_bytes)
                                      : nb::module_::import_("numpy").attr("empty")(plan.workspace_bytes, "uint8"));
   }
-  const nb::gil_scoped_release unlocked;
-  foothill::Run(plan, const_cast<void*>(workspace.data()), *backend_.CreateQueue(options));
+  const auto work = [&](const QueueOptions& chosen) {
+    foothill::Run(plan, const_cast<void*>(workspace.data()), *backend_.CreateQueue(chosen), chosen.stop);
+  };
+  const bool may_be_long = most_work >= (gpu_ ? kWaitsForPeers : kLongWork);
+  if (Deputy* deputy = may_be_long ? Deputy::IfFree() : nullptr) {
+    return RunInterruptibly(*deputy, torch_threads, std::move(options), work);
+  }
+  if (torch_threads > 0) options.team = std::bind_front(RunOnTorchThreads, torch_threads);
+  const WithoutGil unlocked;
+  work(options);
 }
 
 }  // namespace foothill::python

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <tuple>
@@ -30,6 +31,9 @@ using Gpu = std::tuple<int, uintptr_t, nb::callable>;
 // PyTorch's thread count, or 0 for the library's own pool; and the GPU, if the arrays are on one.
 using Place = std::tuple<int, std::optional<Gpu>>;
 
+// In multiply-adds: what it costs to read or write an element of a large array.
+inline constexpr double kWorkPerElement = 32;
+
 class Call {
  public:
   // `ascend` applies the rules of the CANN interfaces. Without it, extensions are on and nothing warns.
@@ -43,8 +47,10 @@ class Call {
   TensorView View(const Array& array, std::string_view name) const;
   std::optional<TensorView> View(const OptionalArray& array, std::string_view name) const;
 
-  // Without the GIL. On a GPU, the work is only queued.
-  void Run(const Plan& plan) const;
+  // Without the GIL. On a GPU, the work is only queued. `most_work` bounds it, in multiply-adds or their like: if that
+  // is much, Python's signal handlers run meanwhile, and one that raises stops the call.
+  void Run(const Plan& plan, double most_work) const;
+  static constexpr double kWaitsForPeers = std::numeric_limits<double>::infinity();
 
  private:
   int threads_;
@@ -52,6 +58,10 @@ class Call {
   Policy policy_;
   Backend& backend_;
 };
+
+// The `most_work` of attention: two products of each query with `keys` keys. Narrow heads and few queries cost more
+// than their products, in the softmax and in reading.
+double AttentionWork(const Array& query, int64_t keys, const Array& key);
 
 void BindAttention(nb::module_& module);
 void BindExperts(nb::module_& module);

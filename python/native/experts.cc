@@ -1,8 +1,15 @@
 #include <nanobind/stl/string.h>
 
+#include <future>
+#include <memory>
+#include <stop_token>
+#include <thread>
+#include <utility>
+
 #include "call.h"
 #include "comm/join.h"
 #include "core/process.h"
+#include "interpreter.h"
 #include "ops/expert_layer/expert_layer.h"
 #include "runtime/backends.h"
 
@@ -26,17 +33,31 @@ nb::bytes InviteRanks() {
   return nb::bytes(invitation.data(), invitation.size());
 }
 
+// A communicator lives until it is closed. This closes one that nobody waits for any more.
+using Membership = std::unique_ptr<Communicator, decltype([](Communicator* unclaimed) { unclaimed->Close(); })>;
+
 std::string JoinGroup(const nb::bytes& invitation, int rank, int size, std::optional<int> gpu) {
   RefuseForkedGroups();
-  const std::span bytes(static_cast<const std::byte*>(invitation.data()), invitation.size());
-  const nb::gil_scoped_release unlocked;
-  Backend& backend = GetBackend(gpu ? BackendKind::kCuda : BackendKind::kCpu);
-  return JoinByRootInfo(bytes, {&backend, gpu.value_or(0), rank, size, ""})->seat().name;
+  const auto* first = static_cast<const std::byte*>(invitation.data());
+  const std::stop_source stop;
+  std::packaged_task<Membership()> join([=, bytes = std::vector(first, first + invitation.size())] {
+    Backend& backend = GetBackend(gpu ? BackendKind::kCuda : BackendKind::kCpu);
+    return Membership(JoinByRootInfo(bytes, {&backend, gpu.value_or(0), rank, size, ""}, stop.get_token()).get());
+  });
+  WithoutGil unlocked;
+  std::future<Membership> joined = join.get_future();
+  // Not every wait of a join heeds `stop`, so after a signal the thread is left to end by itself.
+  std::thread(std::move(join)).detach();
+  if (const std::exception_ptr raised = unlocked.HandleSignalsUntil(joined)) {
+    stop.request_stop();
+    std::rethrow_exception(raised);
+  }
+  return joined.get().release()->seat().name;
 }
 
 void LeaveGroup(std::string_view name) {
   if (IsForkedChild()) return;  // the links are the parent's
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   if (const auto communicator = Communicator::Find(name, std::nullopt)) communicator->Close();
 }
 
@@ -56,18 +77,28 @@ ExpertArguments ExpertArgumentsOf(const Call& call, const ExpertArrays& arrays, 
           .output = call.View(output, "out")};
 }
 
+double ExpertWork(const ExpertArrays& arrays, const ExpertSettings& settings) {
+  const auto& [x, weight, bias, output] = arrays;
+  const auto& [ep_name, ep, tp_name, tp, shard_type, ascend] = settings;
+  if (ep > 1 || tp > 1 || x.ndim() != 3) return Call::kWaitsForPeers;
+  return static_cast<double>(weight.size()) * (static_cast<double>(x.shape(1)) + kWorkPerElement) +
+         kWorkPerElement * static_cast<double>(x.size() + output.size());
+}
+
 void GatherAndMultiply(const Place& place, const ExpertArrays& arrays, const ExpertSettings& settings,
                        int64_t activation, const OptionalArray& gathered, const OptionalArray& preactivation) {
   const Call call("all_to_all_all_gather_bmm", place, std::get<bool>(settings));
   call.Run(PlanAllToAllAllGatherBatchMatMul(ExpertArgumentsOf(call, arrays, settings), activation,
                                             call.View(gathered, "y2Out"), call.View(preactivation, "y3Out"),
-                                            call.policy(), call.backend()));
+                                            call.policy(), call.backend()),
+           ExpertWork(arrays, settings));
 }
 
 void MultiplyAndScatter(const Place& place, const ExpertArrays& arrays, const ExpertSettings& settings) {
   const Call call("bmm_reduce_scatter_all_to_all", place, std::get<bool>(settings));
   call.Run(
-      PlanBatchMatMulReduceScatterAllToAll(ExpertArgumentsOf(call, arrays, settings), call.policy(), call.backend()));
+      PlanBatchMatMulReduceScatterAllToAll(ExpertArgumentsOf(call, arrays, settings), call.policy(), call.backend()),
+      ExpertWork(arrays, settings));
 }
 
 }  // namespace

@@ -53,6 +53,7 @@ NB_MODULE(_native, module) {
   module.attr("ArgumentError") = nb::handle(refusal);
   nb::register_exception_translator(TranslateError, refusal);
   WatchForForks();
+  nb::set_leak_warnings(false);  // a daemon thread that is inside a call at exit still holds its function
   module.attr("version") = foothillGetVersion();
   module.def("kernel_names", KernelNames);
   module.def("settings", BackendDevicesAndThreads);

@@ -1,5 +1,7 @@
 #include "ops/self_attention/self_attention.h"
 
+#include <algorithm>
+
 #include "call.h"
 
 namespace foothill::python {
@@ -7,6 +9,11 @@ namespace {
 
 // Query, key, value, mask, slopes, lengths (in host memory) and output.
 using SelfAttentionArrays = std::tuple<Array, Array, Array, OptionalArray, OptionalArray, Array, Array>;
+
+// The tokens come first, or second after the sequences.
+int64_t MostKeys(const Array& key) {
+  return key.ndim() < 2 ? 0 : static_cast<int64_t>(std::max(key.shape(0), key.shape(1)));
+}
 
 void SelfAttention(const Place& place, const SelfAttentionArrays& arrays, int32_t heads, int32_t kv_heads, float scale,
                    int mask_type, bool causal, uint32_t window, bool ascend) {
@@ -30,7 +37,8 @@ void SelfAttention(const Place& place, const SelfAttentionArrays& arrays, int32_
   inputs.mask = call.View(mask, "mask");
   inputs.slopes = call.View(slopes, "slopes");
   inputs.lengths = Call("self_attention", host, ascend).View(lengths, "seqlen");
-  call.Run(PlanSelfAttention(param, inputs, call.View(output, "output"), call.policy(), call.backend()));
+  call.Run(PlanSelfAttention(param, inputs, call.View(output, "output"), call.policy(), call.backend()),
+           AttentionWork(query, MostKeys(key), key));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "call.h"
+#include "core/error.h"
 #include "ops/strided_slice/strided_slice.h"
 
 namespace foothill::python {
@@ -16,7 +17,27 @@ Dims SlicedShape(const Dims& shape, const IndexFields& fields) {
 void StridedSlice(const Place& place, const Array& self, const Array& out, const IndexFields& fields) {
   const Call call("strided_slice", place, false);
   call.Run(PlanStridedSlice(call.View(self, "self"), std::make_from_tuple<SliceIndex>(fields), call.View(out, "out"),
-                            call.policy()));
+                            call.policy()),
+           kWorkPerElement * static_cast<double>(out.size()));
+}
+
+// Writes `part` to its place in `whole`.
+void FillSlice(const Place& place, const Array& part, const Array& whole, const IndexFields& fields) {
+  const Call call("strided_slice_backward", place, false);
+  const auto index = std::make_from_tuple<SliceIndex>(fields);
+  CheckSliceIndex(index);
+  const TensorView from = call.View(part, "grad");
+  const TensorView all = call.View(whole, "dx");
+  const Slice slice = SliceOf(all, index);
+  if (from.shape != slice.shape || from.type != all.type) Refuse("grad does not have the slice's shape and type");
+  if (from.empty()) return;
+  const TensorView to{all.data + slice.offset * SizeOf(all.type), all.type, slice.shape, slice.strides};
+  Plan plan;
+  plan.call = call.policy().call;
+  plan.operands = {{"grad", from}, {"dx", to, true}};
+  plan.kernel = "copy";
+  plan.work = [&](const Launch& launch) { launch.queue.CopyView(to, from); };
+  call.Run(plan, kWorkPerElement * static_cast<double>(part.size()));
 }
 
 }  // namespace
@@ -24,6 +45,7 @@ void StridedSlice(const Place& place, const Array& self, const Array& out, const
 void BindSlice(nb::module_& module) {
   module.def("sliced_shape", SlicedShape);
   module.def("strided_slice", StridedSlice);
+  module.def("fill_slice", FillSlice);
 }
 
 }  // namespace foothill::python

@@ -8,11 +8,11 @@
 namespace foothill {
 namespace {
 
-std::shared_ptr<Communicator> Join(const Invitation& invitation, Seat seat) {
+std::shared_ptr<Communicator> Join(const Invitation& invitation, Seat seat, const std::stop_token& stop = {}) {
   if (seat.size < 1 || seat.size > kMostRanks || seat.rank < 0 || seat.rank >= seat.size) {
     Refuse("this is rank {} of {}, expected 1 to {} ranks, numbered from 0", seat.rank, seat.size, kMostRanks);
   }
-  Meeting meeting = Meet(invitation, seat);
+  Meeting meeting = Meet(invitation, seat, stop);
   if (seat.name.empty()) seat.name = fmt::format("foothill_{:016x}", meeting.id);
   return Communicator::Create(seat, ConnectRanks(std::move(meeting), seat));
 }
@@ -21,8 +21,9 @@ std::shared_ptr<Communicator> Join(const Invitation& invitation, Seat seat) {
 
 std::vector<std::byte> CreateRootInfo() { return EncodeNote(OpenRendezvous().ToNote()); }
 
-std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, Seat seat) {
-  return Join(Invitation::FromRootInfo(root_info), std::move(seat));
+std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, Seat seat,
+                                             const std::stop_token& stop) {
+  return Join(Invitation::FromRootInfo(root_info), std::move(seat), stop);
 }
 
 std::shared_ptr<Communicator> JoinByRankTable(const char* path, uint32_t rank, Backend& backend, int device,

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,10 @@ namespace foothill {
 // Opens a rendezvous in this process, for one communicator. The bytes say where it is, and hold its secret.
 FOOTHILL_PRIVATE std::vector<std::byte> CreateRootInfo();
 
-// An empty name gives a new one, which all ranks share. Bytes after the root info are ignored.
-FOOTHILL_PRIVATE std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, Seat seat);
+// An empty name gives a new one, which all ranks share. Bytes after the root info are ignored. `stop` ends the wait
+// at the rendezvous, for the other ranks too.
+FOOTHILL_PRIVATE std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, Seat seat,
+                                                              const std::stop_token& stop = {});
 
 std::shared_ptr<Communicator> JoinByRankTable(const char* path, uint32_t rank, Backend& backend, int device,
                                               std::string name);

@@ -1,6 +1,7 @@
 #include "comm/rendezvous.h"
 
 #include <fmt/format.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <map>
@@ -168,7 +169,7 @@ Invitation OpenRendezvous(const Endpoint& endpoint, const Secret& secret) {
   return invitation;
 }
 
-Meeting Meet(const Invitation& invitation, const Seat& seat) {
+Meeting Meet(const Invitation& invitation, const Seat& seat, const std::stop_token& stop) {
   static const uint64_t this_process = RandomSecret()[0];
   const std::string ip = ListeningAddress();
   Meeting meeting{.members = {}, .listener = Socket::Listen({ip, 0})};
@@ -180,6 +181,7 @@ Meeting Meet(const Invitation& invitation, const Seat& seat) {
                    seat.device,
                    this_process,
                    {ip, meeting.listener.port()}});
+  const std::stop_callback hang_up(stop, [&] { shutdown(rendezvous.descriptor(), SHUT_RDWR); });
 
   // Later than the rendezvous's own deadline, since that one can say who is missing.
   const auto deadline = ConnectDeadline() + std::chrono::seconds(2);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <stop_token>
 #include <vector>
 
 #include "comm/note.h"
@@ -30,7 +31,7 @@ struct Meeting {
 };
 
 // Waits for all ranks, until HCCL_CONNECT_TIMEOUT after the first.
-Meeting Meet(const Invitation& invitation, const Seat& seat);
+Meeting Meet(const Invitation& invitation, const Seat& seat, const std::stop_token& stop = {});
 
 Clock::time_point ConnectDeadline();
 

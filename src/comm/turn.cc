@@ -33,8 +33,9 @@ void Turn::Run(std::initializer_list<Turn*> turns, Queue& queue, const std::stop
   const auto abort = [&](const Error& error) {
     for (const Turn* turn : turns) turn->Abort(error);
   };
-  const std::stop_callback on_stop(
-      stop, [&] { abort(ErrorOf(Fault::kCancelled, [] { return "its stream or its process was ended"; })); });
+  const std::stop_callback on_stop(stop, [&] {
+    abort(ErrorOf(Fault::kCancelled, [] { return "it was interrupted, or its stream or its process was ended"; }));
+  });
   for (Turn* turn : turns) {
     turn->queue_ = &queue;
     turn->stop_ = stop;

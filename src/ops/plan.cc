@@ -83,11 +83,11 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
   if (GetSettings().launch_blocking && !plan.take_turn) stream.Synchronize();
 }
 
-void Run(const Plan& plan, void* workspace, Queue& queue) {
+void Run(const Plan& plan, void* workspace, Queue& queue, const std::stop_token& stop) {
   if (!plan.work && !plan.take_turn) return;
   CheckAddresses(plan);
   RunTraced(plan.call, AccessesOf(plan, workspace), queue, [&](Queue& traced) {
-    RunLogged(plan, WorkOfNextLaunch(plan), {traced, plan.operands, static_cast<std::byte*>(workspace), {}});
+    RunLogged(plan, WorkOfNextLaunch(plan), {traced, plan.operands, static_cast<std::byte*>(workspace), stop});
   });
 }
 

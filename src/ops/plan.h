@@ -62,6 +62,6 @@ struct Plan {
 void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& stream);
 
 // Hands the plan to a queue from the calling thread.
-FOOTHILL_PRIVATE void Run(const Plan& plan, void* workspace, Queue& queue);
+FOOTHILL_PRIVATE void Run(const Plan& plan, void* workspace, Queue& queue, const std::stop_token& stop = {});
 
 }  // namespace foothill

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from reference import normal, run_python
 
 from foothill import block_sparse_attention
@@ -46,6 +47,33 @@ finally:
     done = True
 """
     run_python("-c", CALL + forks)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "foothill.block_sparse_attention(x, x, x)",
+        "foothill.strided_slice(x, [0], [1])",
+        "foothill.Group(foothill.Group.invite(), 0, 2)",
+    ],
+)
+def test_exits_while_a_daemon_thread_is_in_a_call(call):
+    # The interpreter lingers after it has begun to exit, so that the thread comes back for the GIL.
+    script = f"""
+import sys, threading, time
+class Lingers:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+sys.lingers = Lingers()
+started = threading.Event()
+def keep_calling():
+    while True:
+        started.set()
+        {call}
+threading.Thread(target=keep_calling, daemon=True).start()
+started.wait()
+"""
+    assert run_python("-c", CALL + script).stderr == ""
 
 
 def test_bad_setting_is_an_exception():

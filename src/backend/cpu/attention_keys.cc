@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/workers.h"
 #include "core/arithmetic.h"
 
 namespace foothill::cpu {
@@ -78,6 +79,7 @@ KeyStep KeyWalk::Next(int64_t from) const {
 }
 
 KeyStep KeyWalk::Trim(KeyRange keys) const {
+  Workers::LeaveItemIfStopped();  // a task over a million keys takes seconds, and each of its steps comes by here
   KeyStep step{{std::max(keys.begin, seen_by_any_.begin), std::min(keys.end, seen_by_any_.end)}};
   if (problem_.mask.present() && !step.empty()) {
     const MaskTiles::Tile tile = tiles_.Merge(group_, step.begin);

@@ -45,6 +45,23 @@ class CallerCount {
   static inline std::atomic<int> count_ = 0;
 };
 
+// Tells the items that a thread runs in its lifetime whose they are.
+class CurrentLoop {
+ public:
+  explicit CurrentLoop(const std::stop_token& stop) : enclosing_(std::exchange(stop_, &stop)) {}
+  CurrentLoop(const CurrentLoop&) = delete;
+  CurrentLoop& operator=(const CurrentLoop&) = delete;
+  ~CurrentLoop() { stop_ = enclosing_; }
+
+  static void ThrowIfStopped() {
+    if (stop_ != nullptr && stop_->stop_requested()) Fail(Fault::kCancelled, "the work was cancelled");
+  }
+
+ private:
+  static inline thread_local const std::stop_token* stop_ = nullptr;
+  const std::stop_token* const enclosing_;
+};
+
 #ifdef __SANITIZE_THREAD__
 
 // ThreadSanitizer cannot see the synchronisation inside a prebuilt TBB.
@@ -119,8 +136,10 @@ void Workers::ParallelFor(int64_t count, FunctionRef<void(int64_t)> body) const 
 }
 
 void Workers::ParallelForLookingAhead(int64_t count, FunctionRef<void(int64_t, NextItem next)> body) const {
+  const CurrentLoop loop(stop_);
   std::atomic<int64_t> next = 0;
   const auto take_items = [&] {
+    const CurrentLoop helping(stop_);
     std::optional<int64_t> reserved;
     const auto reserve = [&] {
       if (!reserved && next + threads_ <= count) reserved = next++;
@@ -141,7 +160,9 @@ void Workers::ParallelForLookingAhead(int64_t count, FunctionRef<void(int64_t, N
   } else {
     take_items();
   }
-  if (stop_.stop_requested()) Fail(Fault::kCancelled, "the work was cancelled");
+  CurrentLoop::ThrowIfStopped();
 }
+
+void Workers::LeaveItemIfStopped() { CurrentLoop::ThrowIfStopped(); }
 
 }  // namespace foothill::cpu

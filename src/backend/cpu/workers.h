@@ -26,6 +26,9 @@ class Workers {
   using NextItem = FunctionRef<std::optional<int64_t>()>;
   void ParallelForLookingAhead(int64_t count, FunctionRef<void(int64_t, NextItem next)> body) const;
 
+  // For an item that may run for long: throws Fault::kCancelled if the loop that runs it has been stopped.
+  static void LeaveItemIfStopped();
+
  private:
   int threads_ = 1;
   std::stop_token stop_;

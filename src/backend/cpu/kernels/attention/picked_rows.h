@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/cpu/kernels/attention/task_rows.h"
+#include "backend/cpu/workers.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
@@ -31,6 +32,7 @@ class PickedRows {
 
   // The first step at or after key `from` that some row sees; an empty one if there is none.
   void FindNext(int64_t from, Pick& pick) const {
+    Workers::LeaveItemIfStopped();
     const BlockMask& mask = all_.problem.blocks;
     const int64_t rows = all_.group.rows();
     for (int64_t begin = std::max(from, keys_.begin), end = 0; begin < keys_.end; begin = end) {
