@@ -32,11 +32,34 @@ class _Tiling:
         self.first_frame = first_frame[:, None] | first_frame
 
 
+class _Forward:
+    """What the layers need of one call of the model.
+
+    It travels with the rotary tables, since checkpointing may run the layers again after other calls. It is no
+    dataclass, or wrappers that move a layer's arguments would copy it.
+    """
+
+    def __init__(self, tiling: _Tiling, sparse: bool, kept_masks: dict[int, Tensor] | None) -> None:
+        self.tiling, self.sparse = tiling, sparse
+        self.kept_masks = kept_masks  # by layer, shared with the steps that reuse them, and never changed once set
+
+    def mask(self, layer: int, q: Tensor, k: Tensor, density: float, block_shape: tuple[int, int]) -> Tensor:
+        if self.kept_masks is not None and layer in self.kept_masks:
+            return self.kept_masks[layer]
+        always = self.tiling.first_frame.to(q.device)
+        # Each row's first-frame blocks come on top of its share of the others.
+        fixed = int(always[0].sum())
+        blocks = fixed + math.ceil(density * (len(always) - fixed))
+        mask = masks.top_k(q.transpose(1, 2), k.transpose(1, 2), blocks, keep=always, block_shape=block_shape)
+        if self.kept_masks is not None:
+            self.kept_masks[layer] = mask
+        return mask
+
+
 @dataclass
 class _Schedule:
     """Follows the denoising loop from the timesteps that the model is given."""
 
-    density: float
     dense_steps: int
     reuse_steps: int
     tile: tuple[int, int, int]
@@ -45,9 +68,11 @@ class _Schedule:
     timestep: float = -math.inf
     step: int = 0
     call: int = 0  # within the step
-    kept_masks: dict[tuple[int, int], Tensor] = field(default_factory=dict)  # by layer and call
+    kept_masks: dict[int, dict[int, Tensor]] = field(default_factory=dict)  # by call and layer
 
     def before_call(self, model: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        if torch.jit.is_tracing() and (self.dense_steps > 0 or self.reuse_steps > 1):
+            raise NotImplementedError("a trace cannot follow the steps: enable with dense_steps=0 and reuse_steps=1")
         given = dict(zip(("hidden_states", "timestep"), arguments, strict=False)) | keywords
         latents, timestep = given["hidden_states"], float(given["timestep"].max())
         video = (latents.shape, latents.device)
@@ -66,17 +91,19 @@ class _Schedule:
             self.call += 1
         self.video, self.timestep = video, timestep
 
-    def mask(self, layer: int, q: Tensor, k: Tensor, block_shape: tuple[int, int]) -> Tensor:
-        mask = self.kept_masks.get((layer, self.call))
-        if mask is None:
-            always = self.tiling.first_frame.to(q.device)
-            # Each row's first-frame blocks come on top of its share of the others.
-            fixed = int(always[0].sum())
-            blocks = fixed + math.ceil(self.density * (len(always) - fixed))
-            mask = masks.top_k(q.transpose(1, 2), k.transpose(1, 2), blocks, keep=always, block_shape=block_shape)
-            if self.reuse_steps > 1 and self.call < _CALLS_THAT_KEEP_MASKS:
-                self.kept_masks[layer, self.call] = mask
-        return mask
+    def after_rope(self, _rope: Any, _arguments: Any, tables: tuple[Tensor, Tensor]) -> tuple[Any, ...]:
+        if not self.video:
+            raise RuntimeError("foothill.diffusers follows the steps by a hook: call the model, and not its forward()")
+        keeps = self.reuse_steps > 1 and self.call < _CALLS_THAT_KEEP_MASKS
+        kept_masks = self.kept_masks.setdefault(self.call, {}) if keeps else None
+        return *tables, _Forward(self.tiling, self.step >= self.dense_steps, kept_masks)
+
+
+def _before_attention(attention: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """A layer that has since been given another processor gets the rotary tables alone."""
+    if isinstance(attention.processor, _SparseProcessor) or len(arguments) != 4 or arguments[3] is None:
+        return None
+    return *arguments[:3], arguments[3][:2]
 
 
 def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -87,10 +114,11 @@ def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 
 @dataclass(eq=False)
 class _SparseProcessor:
-    schedule: _Schedule
+    density: float
+    block_shape: tuple[int, int]
     layer: int
     replaced: Any
-    hook: torch.utils.hooks.RemovableHandle
+    hooks: list[torch.utils.hooks.RemovableHandle]
 
     def __call__(
         self,
@@ -98,28 +126,26 @@ class _SparseProcessor:
         hidden_states: Tensor,
         encoder_hidden_states: Tensor | None = None,
         attention_mask: Tensor | None = None,
-        rotary_emb: tuple[Tensor, Tensor] | None = None,
+        rotary_emb: tuple[Tensor, Tensor, _Forward] | None = None,
     ) -> Any:
-        if not self.schedule.video:
-            raise RuntimeError("foothill.diffusers follows the steps by a hook: call the model, and not its forward()")
-        schedule, tiling = self.schedule, self.schedule.tiling
         if encoder_hidden_states is not None or attention_mask is not None or rotary_emb is None:
             raise NotImplementedError("foothill.diffusers takes Wan's self-attention only: rotary, and with no mask")
+        if len(rotary_emb) != 3:
+            raise RuntimeError("foothill.diffusers needs the rotary tables as the model's own rope returned them")
+        x, cos, sin, forward = hidden_states, *rotary_emb
+        tiling, sparse = forward.tiling, forward.sparse
         if hidden_states.shape[1] != len(tiling.order):
             raise ValueError(f"attention got {hidden_states.shape[1]} tokens, expected the whole grid {tiling.grid}")
-        sparse = schedule.step >= schedule.dense_steps
 
         # Before the projections, there is one tensor to reorder and not three.
-        x, cos, sin = hidden_states, *rotary_emb
         if sparse:
             x, cos, sin = (each.index_select(1, tiling.order.to(x.device)) for each in (x, cos, sin))
         q, k, v = attn.to_qkv(x).chunk(3, -1) if attn.fused_projections else (attn.to_q(x), attn.to_k(x), attn.to_v(x))
         q, k, v = (each.unflatten(2, (attn.heads, -1)) for each in (attn.norm_q(q), attn.norm_k(k), v))
         q, k = _rotated(q, cos, sin).type_as(v), _rotated(k, cos, sin).type_as(v)
 
-        block_shape = (math.prod(schedule.tile),) * 2
-        mask = schedule.mask(self.layer, q, k, block_shape) if sparse else None
-        x = block_sparse_attention(q, k, v, mask, block_shape=block_shape, layout="BSND").flatten(2)
+        mask = forward.mask(self.layer, q, k, self.density, self.block_shape) if sparse else None
+        x = block_sparse_attention(q, k, v, mask, block_shape=self.block_shape, layout="BSND").flatten(2)
         if sparse:
             x = x.index_select(1, tiling.inverse.to(x.device))
         return attn.to_out[1](attn.to_out[0](x))
@@ -151,17 +177,23 @@ def enable(
     if len(tile) != 3 or min(tile) < 1 or math.prod(tile) % 16:
         raise ValueError(f"tile is {tile}, expected 3 positive sizes whose product is a multiple of 16")
     disable(transformer)
-    schedule = _Schedule(density, dense_steps, reuse_steps, tile)
-    hook = transformer.register_forward_pre_hook(schedule.before_call, with_kwargs=True)
-    for layer, attention in enumerate(_self_attentions(transformer)):
-        attention.set_processor(_SparseProcessor(schedule, layer, attention.processor, hook))
+    schedule, block = _Schedule(dense_steps, reuse_steps, tile), math.prod(tile)
+    attentions = _self_attentions(transformer)
+    hooks = [
+        transformer.register_forward_pre_hook(schedule.before_call, with_kwargs=True),
+        transformer.get_submodule("rope").register_forward_hook(schedule.after_rope),
+        *(attention.register_forward_pre_hook(_before_attention) for attention in attentions),
+    ]
+    for layer, attention in enumerate(attentions):
+        attention.set_processor(_SparseProcessor(density, (block, block), layer, attention.processor, hooks))
 
 
 def disable(transformer: torch.nn.Module) -> None:
     """Puts back the attention that `enable` replaced."""
     for attention in _self_attentions(transformer):
         if isinstance(processor := attention.processor, _SparseProcessor):
-            processor.hook.remove()
+            for hook in processor.hooks:
+                hook.remove()
             attention.set_processor(processor.replaced)
 
 

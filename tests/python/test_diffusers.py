@@ -54,7 +54,7 @@ def test_sparse_step_matches_the_stock_model_under_the_same_mask(model, calls):
     sparse = denoise(model)
     foothill.diffusers.disable(model)
     assert torch.equal(denoise(model), dense)
-    assert not model._forward_pre_hooks
+    assert not any(part._forward_pre_hooks or part._forward_hooks for part in model.modules())
 
     frame = GRID[1] * GRID[2]
     order = [*(masks.tile_order((4, *GRID[1:]), TILE) + frame), *masks.tile_order((1, *GRID[1:]), TILE)]
@@ -81,9 +81,38 @@ def test_early_steps_are_dense_and_masks_are_reused(model, calls):
     assert len({mask.numpy().tobytes() for mask in first + renewed + next_first}) == 12
 
 
+@pytest.mark.parametrize("reuse_steps", [1, 2])
+def test_checkpointing_recomputes_each_call_as_it_first_ran(model, reuse_steps):
+    # A dense step, guidance, masks reused and renewed, and then another grid with as many tokens.
+    steps = [(timestep, (12, 18)) for timestep in (900, 800, 800, 700, 600)] + [(500, (18, 12)), (400, (18, 12))]
+    inputs = [(torch.randn(1, 4, 5, *size), torch.tensor([timestep]), torch.randn(1, 3, 8)) for timestep, size in steps]
+
+    @torch.enable_grad()
+    def gradient():
+        foothill.diffusers.enable(model, density=0.2, dense_steps=1, reuse_steps=reuse_steps, tile=TILE)
+        loss = sum(model(*each).sample.square().sum() for each in inputs)
+        return torch.autograd.grad(loss, model.blocks[0].attn1.to_q.weight)[0]
+
+    expected = gradient()
+    model.enable_gradient_checkpointing()
+    assert_near(gradient(), expected, 1e-6)
+
+
+def test_one_layer_may_go_back_to_the_stock_processor(model, calls):
+    expected, stock = denoise(model), model.blocks[0].attn1.processor
+    foothill.diffusers.enable(model, density=1, dense_steps=0, tile=TILE)
+    model.blocks[0].attn1.set_processor(stock)
+    assert_near(denoise(model), expected, 1e-5)
+    assert len(calls) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
 def test_bad_input_is_named(model):
     with pytest.raises(TypeError, match="is a Linear"):
         foothill.diffusers.enable(torch.nn.Linear(1, 1))
     for name, value in ("density", 25), ("reuse_steps", 0), ("tile", (3, 3, 3)):
         with pytest.raises(ValueError, match=f"{name} is"):
             foothill.diffusers.enable(model, **{name: value})
+    foothill.diffusers.enable(model)
+    with pytest.raises(NotImplementedError, match="a trace cannot follow the steps"):
+        torch.jit.trace(lambda x: model(x, x, x), torch.ones(1))
