@@ -39,14 +39,27 @@ def common_namespace(q: object, k: object, v: object) -> Any:
     return xp
 
 
+def _is_watched(torch: Any) -> bool:
+    """Whether a compiler, a tracer, a mode or a transform follows this thread's calls."""
+    state = torch._C
+    return bool(
+        torch.compiler.is_compiling()
+        or state._is_tracing()
+        or state._len_torch_dispatch_stack()
+        or state._is_torch_function_mode_enabled()
+        or state._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
 def needs_dispatcher(xp: Any, *arrays: Any) -> bool:
-    """Whether autograd, a compiler or a tensor subclass must see the call. The direct path is several times cheaper."""
+    """Whether any part of PyTorch must see a call with these arrays. The direct path is several times cheaper."""
     if xp is np:
         return False
-    if xp.compiler.is_compiling() or xp.jit.is_tracing():
+    if _is_watched(xp):
         return True
-    for array in arrays:  # noqa: SIM110 (a generator would double this function's cost)
-        if type(array) is not xp.Tensor or (array.requires_grad and xp.is_grad_enabled()):
+    for array in arrays:  # a generator would double this function's cost
+        if array is not None and (type(array) is not xp.Tensor or (array.requires_grad and xp.is_grad_enabled())):
             return True
     return False
 
@@ -107,6 +120,34 @@ def beside(array: Any, other: Any) -> Any:
     return torch.as_tensor(other, device=array.device)
 
 
+def on_host(value: Any) -> Any:
+    """A tensor's numbers, in one transfer from a GPU. Anything else as it is."""
+    if not is_torch(value):
+        return value
+    torch = sys.modules["torch"]
+    if torch.compiler.is_compiling() or not _is_watched(torch):
+        return value.tolist()
+    from foothill import _torch_library
+
+    return _torch_library.read(value)
+
+
+def integer(value: Any) -> int:
+    if type(value) is int:
+        return value
+    return operator.index(on_host(value.reshape(()) if is_torch(value) else value))
+
+
 def integers(values: Any) -> list[int]:
-    # One transfer from a GPU, and not one for each entry.
-    return [operator.index(value) for value in (values.tolist() if is_torch(values) else values)]
+    return [value if type(value) is int else integer(value) for value in on_host(values)]
+
+
+def scale_of(xp: Any, scale: Any, features: Any) -> tuple[float, Any]:
+    """The scale as a number and None, or a placeholder and the tensor that PyTorch must see as an operand."""
+    if scale is None:
+        return max(features if type(features) is int else on_host(features), 1) ** -0.5, None
+    if type(scale) is float or xp is np or not is_torch(scale):
+        return float(scale), None
+    if scale.numel() != 1:
+        raise ValueError(f"scale has shape {tuple(scale.shape)}, expected one number")
+    return (1.0, scale) if needs_dispatcher(xp, scale) else (float(scale), None)

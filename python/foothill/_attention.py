@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
@@ -9,6 +8,7 @@ from foothill._arrays import Array
 from foothill._attention_call import NO_WINDOW
 
 if TYPE_CHECKING:
+    from torch import Tensor
     from typing_extensions import Unpack
 
 Layout = Literal["BNSD", "BSND", "TND"]
@@ -22,7 +22,7 @@ _MASK_AND_TOP_LEFT_BAND, _BOTTOM_RIGHT_BAND = 0, 4
 class _Options(TypedDict, total=False):
     block_shape: tuple[int, int]
     layout: Layout
-    scale: float | None
+    scale: float | Tensor | None
     causal: bool
     window: Window | None
     hide: Any | None
@@ -36,7 +36,7 @@ def band_of(causal: bool, window: Window | None) -> tuple[int, int]:
         return NO_WINDOW, 0 if causal else NO_WINDOW
     if not hasattr(window, "__len__") or len(window) != 2 or any(side is not None and side < 0 for side in window):
         raise ValueError(f"window is {window}, expected (before, after), each at least 0 or None for no limit")
-    before, after = (NO_WINDOW if side is None else min(operator.index(side), NO_WINDOW) for side in window)
+    before, after = (NO_WINDOW if side is None else min(_arrays.integer(side), NO_WINDOW) for side in window)
     return before, 0 if causal else after
 
 
@@ -80,7 +80,7 @@ def block_sparse_attention(
     *,
     block_shape: tuple[int, int] = (128, 128),
     layout: Layout = "BNSD",
-    scale: float | None = None,
+    scale: float | Tensor | None = None,
     causal: bool = False,
     window: Window | None = None,
     hide: Any | None = None,
@@ -97,7 +97,7 @@ def block_sparse_attention(
             heads broadcast. None keeps every block.
         block_shape: The queries and the keys in a block. The keys are a multiple of 16.
         layout: B is batch, N heads, S tokens and D features. T is the tokens of all sequences, end to end.
-        scale: Multiplies the scores. None means 1 / sqrt(D).
+        scale: Multiplies the scores. None means 1 / sqrt(D). A tensor of one element gets a gradient.
         causal: Hide the keys after each query. The last query is aligned with the last key.
         window: Show only the keys from `window[0]` tokens before each query to `window[1]` after it, aligned likewise.
         hide: [batch, heads, queries, keys], with the types and broadcasting of `block_mask`. Non-zero hides a key.
@@ -150,16 +150,16 @@ def block_sparse_attention(
     if block_mask is not None:
         block_mask = _arrays.beside(q, block_mask)
 
-    scale = max(q_shape[-1], 1) ** -0.5 if scale is None else float(scale)
+    scale, scale_tensor = _arrays.scale_of(xp, scale, q_shape[-1])
     # The fields of _attention_call.Settings. A plain tuple is much cheaper to make.
     settings = (
         *(block_shape, queries, keys, layout, kv_layout, k_shape[head_axis]),
         *(mask_type, scale, 0, page_size, before, after, False),
     )
-    if _arrays.needs_dispatcher(xp, q, k, v):
+    if _arrays.needs_dispatcher(xp, q, k, v, scale_tensor, block_mask, hide, block_table):
         from foothill import _torch_ops
 
-        out, lse = _torch_ops.attention(q, k, v, block_mask, hide, block_table, *settings)
+        out, lse = _torch_ops.attention(q, k, v, scale_tensor, block_mask, hide, block_table, *settings)
     else:
         out, lse = _attention_call.forward(q, k, v, block_mask, hide, block_table, settings, return_lse)
     return (out, lse[..., 0]) if return_lse else out

@@ -28,7 +28,7 @@ def _prepare(x: Any, weight: Any, bias: Any, ep: Any, tp: Any, shard: str) -> tu
         if _arrays.namespace(array, name) is not xp:
             raise TypeError("x, weight and bias must all be PyTorch tensors or all be NumPy arrays")
     sharding = (*name_and_size(ep), *name_and_size(tp), _choice("shard", shard, ("features", "tokens")), False)
-    if _arrays.needs_dispatcher(xp, *(array for array in inputs if array is not None)):
+    if _arrays.needs_dispatcher(xp, *inputs):
         from foothill import _torch_ops
 
         return _torch_ops, inputs, sharding

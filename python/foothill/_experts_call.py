@@ -1,5 +1,6 @@
 """The two operators of an expert layer on real arrays, in the terms of the C interface."""
 
+import sys
 from typing import Any, NamedTuple
 
 from foothill import _groups, _native
@@ -53,6 +54,8 @@ def empty_scattered(x: Any, weight: Any, sharding: Sharding) -> Any:
 def _arguments(x: Any, weight: Any, bias: Any, out: Any, sharding: Sharding) -> tuple[Any, Any, Any]:
     place = place_of(x)
     gpu = None if place[1] is None else place[1][0]
+    if gpu is not None and sys.modules["torch"].cuda.is_current_stream_capturing():
+        raise NotImplementedError("the expert layer meets its peers on the host, so a CUDA graph cannot capture it")
     arrays = share(x, "x"), share(weight, "weight"), share(bias, "bias"), share(out, "out")
     ep_name, tp_name = (_groups.communicator(name, gpu) for name in (sharding.ep_name, sharding.tp_name))
     return place, arrays, sharding._replace(ep_name=ep_name, tp_name=tp_name)

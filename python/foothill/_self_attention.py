@@ -1,5 +1,7 @@
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -7,6 +9,9 @@ from foothill import _arrays, _native
 from foothill._arrays import Array
 from foothill._attention import Window, band_of, block_sparse_attention
 from foothill._attention_call import NO_WINDOW
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # ATB's mask types.
 NO_MASK, NORM_MASK, _BIAS, _CAUSAL, _ALIBI, _WINDOW = 0, 1, 2, 3, 6, 8
@@ -30,12 +35,13 @@ def _mask_type(before: int, after: int, *, bias: bool, alibi: bool) -> int:
 
 
 def _self_attention(
-    q: Any, k: Any, v: Any, sizes: list[int], scale: float, band: tuple[int, int], bias: Any, slopes: Any
+    q: Any, k: Any, v: Any, sizes: list[int], scale: Any, band: tuple[int, int], bias: Any, slopes: Any
 ) -> Any:
     xp = _arrays.namespace(q)
     mask_type = _mask_type(*band, bias=bias is not None, alibi=slopes is not None)
     bias, slopes = _arrays.beside(q, bias), _arrays.beside(q, slopes)
-    inputs = [x for x in (q, k, v, bias, slopes) if x is not None]
+    scale, scale_tensor = _arrays.scale_of(xp, scale, q.shape[2])
+    inputs = [x for x in (q, k, v, bias, slopes, scale_tensor) if x is not None]
     if xp is not np and xp.is_grad_enabled() and any(x.requires_grad for x in inputs):
         raise NotImplementedError(
             "self_attention has no backward pass with bias, alibi_slopes, or head sizes that differ or pass 256"
@@ -56,7 +62,7 @@ def _self_attention(
     if _arrays.needs_dispatcher(xp, *inputs):
         from foothill import _torch_ops
 
-        _torch_ops.self_attention(q, k, v, bias, slopes, lengths, out, *settings)
+        _torch_ops.self_attention(scale_tensor, q, k, v, bias, slopes, lengths, out, *settings)
     else:
         run(q, k, v, bias, slopes, lengths, out, *settings)
     return out
@@ -68,7 +74,7 @@ def self_attention(
     v: Array,
     lengths: Iterable[int] | None = None,
     *,
-    scale: float | None = None,
+    scale: float | Tensor | None = None,
     causal: bool = False,
     window: Window | None = None,
     bias: Any | None = None,
@@ -97,7 +103,6 @@ def self_attention(
     sizes = _arrays.integers([tokens] if lengths is None else lengths)
     if sum(sizes) != tokens or any(each < 0 for each in sizes):
         raise ValueError(f"lengths must be at least 0 and sum to the {tokens} tokens of q, but sum to {sum(sizes)}")
-    scale = max(size, 1) ** -0.5 if scale is None else float(scale)
 
     # One engine serves both operators, and only this one has a backward pass.
     if bias is None and alibi_slopes is None and size == shapes[2][2] <= _LARGEST_TRAINED_HEAD:

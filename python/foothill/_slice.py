@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from foothill import _arrays, _native
 from foothill._arrays import Array
@@ -14,6 +14,14 @@ def copy_slice(x: Any, index: Sequence[Any]) -> Any:
     out = empty_slice(x, index)
     _native.strided_slice(_arrays.place_of(x), _arrays.share(x, "x"), _arrays.share(out, "out"), index)
     return out
+
+
+def among_zeros(part: Any, shape: Sequence[int], index: Sequence[Any]) -> Any:
+    """The tensor of that shape whose slice is `part`, and whose other elements are 0."""
+    whole = part.new_zeros(shape)
+    arrays = _arrays.share(part.resolve_conj(), "grad"), _arrays.share(whole, "dx")
+    _native.fill_slice(_arrays.place_of(part), *arrays, index)
+    return whole
 
 
 def strided_slice(
@@ -38,11 +46,9 @@ def strided_slice(
     steps = [1] * len(first) if strides is None else _arrays.integers(strides)
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     index = (first, _arrays.integers(end), steps, *masks)
-    out: Array
     if _arrays.needs_dispatcher(xp, x):
         from foothill import _torch_ops
 
-        out = _torch_ops.strided_slice(x, *index)
-    else:
-        out = copy_slice(x, index)
+        return cast(Array, _torch_ops.strided_slice(x, *index))
+    out: Array = copy_slice(x, index)
     return out

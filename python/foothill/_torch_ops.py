@@ -1,5 +1,6 @@
-"""The operators as PyTorch's dispatcher sees them, for autograd and torch.compile. Their schemas are private."""
+"""The operators as PyTorch's dispatcher sees them, for autograd, tracers and modes. Their schemas are private."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,12 +8,14 @@ from torch import Tensor
 
 from foothill import _attention_call, _experts_call, _self_attention, _slice
 from foothill._attention_call import Settings
+from foothill._torch_library import Gradient, define, no_gradient
 
 _SETTINGS = (
     "int[] block_shape, SymInt[]? q_lengths, SymInt[]? kv_lengths, str q_layout, str kv_layout, SymInt kv_heads, "
     "int mask_type, float scale, int inner_precise, SymInt page_size, SymInt before, SymInt after, bool ascend"
 )
-_INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? blocks, Tensor? hide"
+# A scale that is a tensor replaces the one among the settings.
+_INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? scale_tensor, Tensor? blocks, Tensor? hide"
 _EXPERT_INPUTS = "Tensor x, Tensor weight, Tensor? bias"
 _SHARDING = "str ep_name, int ep, str tp_name, int tp, int shard_type, bool ascend"
 _INDEX = (
@@ -21,26 +24,15 @@ _INDEX = (
 )
 
 
-@torch.library.custom_op(
-    "foothill::_attention", mutates_args=(), schema=f"({_INPUTS}, Tensor? table, {_SETTINGS}) -> (Tensor, Tensor)"
-)
-def attention(
-    q: Tensor, k: Tensor, v: Tensor, blocks: Tensor | None, hide: Tensor | None, table: Tensor | None, *settings: Any
-) -> tuple[Tensor, Tensor]:
-    return _attention_call.forward(q, k, v, blocks, hide, table, settings, with_lse=True)
+def _settings(fields: tuple[Any, ...], scale: Tensor | None) -> Settings:
+    return Settings(*fields) if scale is None else Settings(*fields)._replace(scale=float(scale))
 
 
-@attention.register_fake
-def _(q: Tensor, *_others: Any) -> tuple[Tensor, Tensor]:
-    return q.new_empty(q.shape), _attention_call.empty_lse(q)
+def _attend(q: Tensor, k: Tensor, v: Tensor, scale: Any, blocks: Any, hide: Any, table: Any, *fields: Any) -> Any:
+    return _attention_call.forward(q, k, v, blocks, hide, table, _settings(fields, scale), with_lse=True)
 
 
-@torch.library.custom_op(
-    "foothill::_attention_backward",
-    mutates_args=(),
-    schema=f"(Tensor dout, Tensor? dlse, Tensor out, Tensor lse, {_INPUTS}, {_SETTINGS}) -> (Tensor, Tensor, Tensor)",
-)
-def _attention_backward(
+def _attend_backward(
     dout: Tensor,
     dlse: Tensor | None,
     out: Tensor,
@@ -48,102 +40,122 @@ def _attention_backward(
     q: Tensor,
     k: Tensor,
     v: Tensor,
+    scale: Tensor | None,
     blocks: Tensor | None,
     hide: Tensor | None,
     *fields: Any,
-) -> tuple[Tensor, Tensor, Tensor]:
-    settings = Settings(*fields)
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    settings = _settings(fields, scale)
     if settings.ascend:  # what Ascend's backward pass wants, and its forward pass does not
         dout, blocks = dout.contiguous(), None if blocks is None else blocks.bool()
-    dq, dk, dv = _attention_call.backward(dout, out, lse, q, k, v, blocks, hide, settings)
+    # The scale's gradient is sum(dq * q) / scale. A scale of 0 moves into the queries, which leaves the scores alone.
+    moved = scale is not None and settings.scale == 0
+    queries, settings = (torch.zeros_like(q), settings._replace(scale=1.0)) if moved else (q, settings)
+    dq, dk, dv = _attention_call.backward(dout, out, lse, queries, k, v, blocks, hide, settings)
     if dlse is not None and dlse.any():
         # The kernel computes dS = P * (dout V^T - rowsum(dout * out)). These operands make that P * dlse.
         seed, minus_one = torch.zeros_like(out), torch.zeros_like(out)
         seed[..., :1], minus_one[..., 0] = dlse, -1
-        more = _attention_call.backward(seed, minus_one, lse, q, k, torch.zeros_like(v), blocks, hide, settings)
+        more = _attention_call.backward(seed, minus_one, lse, queries, k, torch.zeros_like(v), blocks, hide, settings)
         dq, dk = dq.add_(more[0]), dk.add_(more[1])
-    return dq, dk, dv
+    if scale is None:
+        return dq, dk, dv, lse.new_empty(())
+    dscale = (dq.float() * q).masked_fill_(dq == 0, 0).sum() / settings.scale  # padding may hold NaN
+    return dq.zero_() if moved else dq, dk, dv, dscale
 
 
-@_attention_backward.register_fake
-def _(*arguments: Any) -> tuple[Tensor, ...]:
-    return tuple(x.new_empty(x.shape) for x in arguments[4:7])
+_attention_backward = define(
+    "_attention_backward",
+    f"(Tensor dout, Tensor? dlse, Tensor out, Tensor lse, {_INPUTS}, {_SETTINGS}) -> (Tensor, Tensor, Tensor, Tensor)",
+    _attend_backward,
+    lambda *given: (*(x.new_empty(x.shape) for x in given[4:7]), given[3].new_empty(())),
+    no_gradient("block_sparse_attention has no second derivative"),
+)
+_PAGED = no_gradient("block_sparse_attention has no backward pass with a block_table")
 
 
 def _remember_attention(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.save_for_backward(*output, *inputs[:5])
-    ctx.paged, ctx.settings = inputs[5] is not None, inputs[6:]
+    ctx.paged, ctx.settings = inputs[6] is not None, inputs[7:]
+    if ctx.paged:
+        return _PAGED.remember(ctx, inputs, output)
+    ctx.save_for_backward(*output, *inputs[:6])
     ctx.set_materialize_grads(False)
 
 
 def _attention_grads(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Tensor | None, ...]:
     if ctx.paged:
-        raise NotImplementedError("block_sparse_attention has no backward pass with a block_table")
+        return _PAGED.backward(ctx, dout, dlse)
     out, *saved = ctx.saved_tensors
-    grads = _attention_backward(torch.zeros_like(out) if dout is None else dout, dlse, out, *saved, *ctx.settings)
-    return *grads, *[None] * (len(ctx.needs_input_grad) - 3)
+    dout, scale = torch.zeros_like(out) if dout is None else dout, saved[4]
+    *grads, dscale = _attention_backward(dout, dlse, out, *saved, *ctx.settings)
+    return *grads, dscale.to(scale).reshape(scale.shape) if ctx.needs_input_grad[3] else None
 
 
-attention.register_autograd(_attention_grads, setup_context=_remember_attention)
-
-
-self_attention = torch.library.custom_op(
-    "foothill::_self_attention",
-    _self_attention.run,
-    mutates_args=("out",),
-    schema="(Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? slopes, Tensor lengths, Tensor(a!) out, SymInt heads, "
-    "SymInt kv_heads, float scale, int mask_type, bool causal, int window, bool ascend) -> ()",
+attention = define(
+    "_attention",
+    f"({_INPUTS}, Tensor? table, {_SETTINGS}) -> (Tensor, Tensor)",
+    _attend,
+    lambda q, *_: (q.new_empty(q.shape), _attention_call.empty_lse(q)),
+    Gradient(_remember_attention, _attention_grads),
 )
 
 
-@torch.library.custom_op("foothill::_strided_slice", mutates_args=(), schema=f"(Tensor x, {_INDEX}) -> Tensor")
-def strided_slice(x: Tensor, *index: Any) -> Any:
-    return _slice.copy_slice(x, index)
+def _attend_into(scale_tensor: Tensor | None, *arguments: Any) -> None:
+    *tensors, out, heads, kv_heads, scale = arguments[:10]
+    scale = scale if scale_tensor is None else float(scale_tensor)
+    _self_attention.run(*tensors, out, heads, kv_heads, scale, *arguments[10:])
+    torch.autograd.graph.increment_version(out)
 
 
-@strided_slice.register_fake
-def _(x: Tensor, *index: Any) -> Any:
-    return _slice.empty_slice(x, index)
+self_attention = define(
+    "_self_attention",
+    "(Tensor? scale_tensor, Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? slopes, Tensor lengths, "
+    "Tensor(a!) out, SymInt heads, SymInt kv_heads, float scale, int mask_type, bool causal, int window, bool ascend) "
+    "-> ()",
+    _attend_into,
+    lambda *_: None,
+    no_gradient("ATB's self-attention has no backward pass"),
+)
 
 
-def _remember_slice(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.shape, ctx.index = inputs[0].shape, inputs[1:]
+def _remember_slice(ctx: Any, inputs: tuple[Any, ...], _output: Tensor) -> None:
+    ctx.shape, ctx.index = inputs[0].shape, inputs[-len(_INDEX.split(",")) :]
 
 
-def _slice_grads(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
-    sources = strided_slice(torch.arange(ctx.shape.numel(), device=grad.device).view(ctx.shape), *ctx.index)
-    scattered = grad.new_zeros(ctx.shape.numel()).index_copy(0, sources.flatten(), grad.flatten())
-    # PyTorch counts an empty list among the inputs as a list of tensors.
-    return scattered.view(ctx.shape), *([] if entry == [] else None for entry in ctx.index)
+strided_slice: Callable[..., Tensor] = define(
+    "_strided_slice",
+    f"(Tensor x, {_INDEX}) -> Tensor",
+    lambda x, *index: _slice.copy_slice(x, index),
+    lambda x, *index: _slice.empty_slice(x, index),
+    Gradient(_remember_slice, lambda ctx, grad: (_slice_backward(grad, ctx.shape, *ctx.index),), linear=True),
+)
+_slice_backward: Callable[..., Tensor] = define(
+    "_strided_slice_backward",
+    f"(Tensor grad, SymInt[] shape, {_INDEX}) -> Tensor",
+    lambda grad, shape, *index: _slice.among_zeros(grad, shape, index),
+    lambda grad, shape, *_: grad.new_empty(shape),
+    Gradient(_remember_slice, lambda ctx, grad: (strided_slice(grad, *ctx.index),), linear=True),
+)
 
 
-strided_slice.register_autograd(_slice_grads, setup_context=_remember_slice)
+def _empty_gathered(x: Tensor, weight: Tensor, _bias: Any, _activation: int, y2: bool, y3: bool, *fields: Any) -> Any:
+    return tuple(_experts_call.empty_gathered(x, weight, y2, y3, _experts_call.Sharding(*fields)))
 
 
-gather = torch.library.custom_op(
-    "foothill::_all_to_all_all_gather_bmm",
+# The peers wait for a collective, whether or not this rank uses its result.
+gather = define(
+    "_all_to_all_all_gather_bmm",
+    f"({_EXPERT_INPUTS}, int activation, bool gathered, bool preactivation, {_SHARDING}) -> (Tensor, Tensor, Tensor)",
     _experts_call.gather,
-    mutates_args=(),
-    schema=f"({_EXPERT_INPUTS}, int activation, bool gathered, bool preactivation, {_SHARDING}) "
-    "-> (Tensor, Tensor, Tensor)",
+    _empty_gathered,
+    no_gradient("all_to_all_all_gather_bmm has no backward pass"),
+    effectful=True,
 )
-
-
-@gather.register_fake
-def _(
-    x: Tensor, weight: Tensor, _bias: Any, _activation: int, gathered: bool, preactivation: bool, *fields: Any
-) -> Any:
-    return tuple(_experts_call.empty_gathered(x, weight, gathered, preactivation, _experts_call.Sharding(*fields)))
-
-
-scatter = torch.library.custom_op(
-    "foothill::_bmm_reduce_scatter_all_to_all",
+scatter = define(
+    "_bmm_reduce_scatter_all_to_all",
+    f"({_EXPERT_INPUTS}, {_SHARDING}) -> Tensor",
     _experts_call.scatter,
-    mutates_args=(),
-    schema=f"({_EXPERT_INPUTS}, {_SHARDING}) -> Tensor",
+    lambda x, weight, _bias, *fields: _experts_call.empty_scattered(x, weight, _experts_call.Sharding(*fields)),
+    no_gradient("bmm_reduce_scatter_all_to_all has no backward pass"),
+    effectful=True,
 )
-
-
-@scatter.register_fake
-def _(x: Tensor, weight: Tensor, _bias: Any, *fields: Any) -> Any:
-    return _experts_call.empty_scattered(x, weight, _experts_call.Sharding(*fields))

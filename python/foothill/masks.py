@@ -8,7 +8,7 @@ With fewer queries than keys, the queries are the last tokens.
 from __future__ import annotations
 
 import math
-import operator
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -39,13 +39,14 @@ __all__ = [
 
 
 def _at_least(least: int, value: int, name: str) -> int:
-    if operator.index(value) < least:
+    value = _arrays.integer(value)
+    if value < least:
         raise ValueError(f"{name} is {value}, expected at least {least}")
-    return operator.index(value)
+    return value
 
 
 def _sizes(values: Sequence[int], count: int, name: str, least: int = 1) -> list[int]:
-    sizes = [operator.index(value) for value in values]
+    sizes = _arrays.integers(values)
     if len(sizes) != count or min(sizes) < least:
         raise ValueError(f"{name} is {tuple(sizes)}, expected {count} integers of at least {least}")
     return sizes
@@ -163,6 +164,7 @@ class _Ranking:
             q, k = q.detach(), k.detach()
         height, width = _sizes(block_shape, 2, "block_shape")
         (batch, heads, queries, size), (_, kv_heads, keys, _) = q.shape, k.shape
+        queries, keys = _arrays.on_host(queries), _arrays.on_host(keys)  # a tracer's sizes, which NumPy cannot follow
         pooled_q, pooled_k = _pooled(q, height), _pooled(k, width)
         shape = (batch, heads, pooled_q.shape[2], pooled_k.shape[2])
         grouped = pooled_q.reshape(batch, kv_heads, heads // kv_heads * shape[2], size)
@@ -234,8 +236,18 @@ def top_p(
 def from_flex(block_mask: BlockMask) -> Tensor:
     """The full and the partial blocks of a FlexAttention mask, for `block_shape=block_mask.BLOCK_SIZE`.
 
-    Its `mask_mod` is not carried over: `causal`, `window` or `hide` must hide the keys inside partial blocks.
+    Its `mask_mod` is not carried over: `causal`, `window` or `hide` must hide the keys inside partial blocks. If
+    there are any, it warns.
     """
+    import torch
+    from torch.nn.attention.flex_attention import noop_mask
+
+    # A warning would break a compiled graph.
+    if not torch.compiler.is_compiling() and block_mask.mask_mod is not noop_mask and block_mask.kv_num_blocks.any():
+        warnings.warn(
+            "from_flex drops the mask_mod and keeps partial blocks whole: causal, window or hide must hide keys there",
+            stacklevel=2,
+        )
     return block_mask.to_dense() != 0
 
 

@@ -11,9 +11,10 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.distributed import ProcessGroup
 
-from foothill import _torch_ops
+from foothill import _torch_library, _torch_ops
 from foothill._attention_call import NO_WINDOW
 from foothill._experts_call import ACTIVATIONS
 from foothill._groups import Group, name_and_size
@@ -30,13 +31,12 @@ __all__ = [
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
-_library = torch.library.Library("foothill", "FRAGMENT")
 
 
 # A group's name, or the group itself: the schemas hold only the name.
 _AnyGroup: TypeAlias = str | Group | ProcessGroup
 _GROUPS = "Tensor x, Tensor weight, str group_ep, int group_ep_worldsize, str group_tp, int group_tp_worldsize"
-_SCHEMAS = {
+_COLLECTIVE_SCHEMAS = {
     "npu_alltoall_allgather_bmm": f"({_GROUPS}, *, Tensor? bias=None, int shard_type=0, str act_type='None', "
     "bool need_allgather_out=False, bool need_activation_feature=False) -> (Tensor, Tensor?, Tensor?)",
     "npu_bmm_reducescatter_alltoall": f"({_GROUPS}, *, Tensor? bias=None, int shard_type=0) -> Tensor",
@@ -47,18 +47,28 @@ def _named(argument: Any) -> Any:
     return name_and_size(argument)[0] if isinstance(argument, Group) or hasattr(argument, "group_name") else argument
 
 
+def _check_scale(scale: Any) -> None:
+    """PyTorch would make a number of it, and drop its derivative."""
+    if isinstance(scale, Tensor) and (
+        (scale.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(scale).tangent is not None
+    ):
+        raise NotImplementedError("scale_value has no derivative here: use foothill.block_sparse_attention")
+
+
 def _operator(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """Registers a function made of other operators, from which it inherits its gradient and its fake."""
     name = function.__name__
     written = {"out"} & inspect.signature(function).parameters.keys()
-    schema = _SCHEMAS.get(name) or torch.library.infer_schema(function, mutates_args=written)
-    _library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
-    _library.impl(name, function, "CompositeImplicitAutograd")
-    registered = getattr(torch.ops.foothill, name).default
+    schema = _COLLECTIVE_SCHEMAS.get(name) or torch.library.infer_schema(function, mutates_args=written)
+    registered = _torch_library.declare(name, schema, effectful=name in _COLLECTIVE_SCHEMAS)
+    _torch_library.library.impl(name, function, "CompositeImplicitAutograd")
+    parameters = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
     def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-        result: _Result = registered(*map(_named, arguments), **{key: _named(each) for key, each in keywords.items()})
+        _check_scale((dict(zip(parameters, arguments, strict=False)) | keywords).get("scale_value"))
+        named = {key: _named(each) for key, each in keywords.items()}
+        result: _Result = _torch_library.call(registered, *map(_named, arguments), **named)
         return result
 
     return call
@@ -86,11 +96,11 @@ def npu_block_sparse_attention(
         raise RuntimeError(f"softmax_lse_flag is {softmax_lse_flag}, expected 0 or 1")
     if scale_value == 0:
         message = "scale_value is 0.0 and is used as given, so all keys weigh the same; 1 / sqrt(D) is usual"
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
     lengths, layouts = (actual_seq_lengths, actual_seq_lengths_kv), (q_input_layout, kv_input_layout)
     settings = (num_key_value_heads, 0, scale_value, inner_precise, 0, NO_WINDOW, NO_WINDOW, True)
     out, lse = _torch_ops.attention(
-        query, key, value, block_sparse_mask, None, None, block_shape, *lengths, *layouts, *settings
+        query, key, value, None, block_sparse_mask, None, None, block_shape, *lengths, *layouts, *settings
     )
     return out, lse
 
@@ -112,7 +122,7 @@ def _npu_flash_attention(
     An fp16 mask is added to the scores. In a bf16 mask, anything but 0 hides a key.
     """
     settings = num_heads, num_kv_heads, scale_value, NORM_MASK, False, 0, True
-    _torch_ops.self_attention(query, key, value, mask, None, seq_len, out, *settings)
+    _torch_ops.self_attention(None, query, key, value, mask, None, seq_len, out, *settings)
 
 
 @_operator
@@ -128,7 +138,7 @@ def _npu_flash_attention_unpad(
 ) -> None:
     """The same with no mask."""
     settings = num_heads, num_kv_heads, scale_value, NO_MASK, False, 0, True
-    _torch_ops.self_attention(query, key, value, None, None, seq_len, out, *settings)
+    _torch_ops.self_attention(None, query, key, value, None, None, seq_len, out, *settings)
 
 
 @_operator

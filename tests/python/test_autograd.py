@@ -54,6 +54,30 @@ def test_gradient_flows_through_the_lse():
     )
 
 
+@pytest.mark.parametrize("value", [0.2, -0.1, 0.0])
+def test_gradient_of_a_learned_scale(value):
+    weights, (q, k, v) = torch.randn(2, 4, 100), leaves()
+
+    def loss(out, lse):
+        return out.square().sum() + (lse * weights).sum()
+
+    assert_same_grads(
+        lambda scale, v: loss(*block_sparse_attention(q, k, v, scale=scale, causal=True, return_lse=True)),
+        lambda scale, v: loss(*attention(q, k, v, band(100, 140), scale)),
+        [torch.tensor([value], requires_grad=True), v],
+    )
+
+
+def test_nan_in_padding_does_not_reach_the_scale():
+    x, scale = torch.randn(1, 2, 40, 32), torch.tensor(0.2, requires_grad=True)
+    padded = torch.nn.functional.pad(x, (0, 0, 0, 9), value=torch.nan)
+    assert_same_grads(
+        lambda scale: block_sparse_attention(padded, padded, padded, scale=scale, q_lengths=[40]).square().sum(),
+        lambda scale: attention(x, x, x, scale=scale)[0].square().sum(),
+        [scale],
+    )
+
+
 def test_packed_sequences_from_one_projection_under_checkpointing():
     lengths = [50, 0, 77]
 
@@ -93,5 +117,5 @@ def test_what_has_no_gradient_says_so():
     with pytest.raises(NotImplementedError, match="block_table"):
         paged.sum().backward()
     (dq,) = torch.autograd.grad(block_sparse_attention(q, k, v).square().sum(), q, create_graph=True)
-    with pytest.raises(RuntimeError, match="_attention_backward"):
+    with pytest.raises(NotImplementedError, match="no second derivative"):
         dq.sum().backward()

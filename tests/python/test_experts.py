@@ -57,7 +57,7 @@ def test_bad_input_is_named(alone):
             foothill.all_to_all_all_gather_bmm(**{"x": x, "weight": weight} | alone | changes)
     with pytest.raises(RuntimeError, match="epWorldSize is 1"):
         torch_npu.npu_alltoall_allgather_bmm(x, weight, alone["ep"], 1, alone["tp"], 1)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
+    with pytest.raises(NotImplementedError, match="no backward pass"):
         foothill.bmm_reduce_scatter_all_to_all(x.requires_grad_(), weight, **alone).sum().backward()
     with pytest.raises(ValueError, match=r"(?i)root"):
         Group(b"not an invitation", 0, 2)

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import band, normal, tokens_of
-from torch.nn.attention.flex_attention import create_block_mask
+from torch.nn.attention.flex_attention import create_block_mask, noop_mask
 
 from foothill import masks
 
@@ -87,7 +87,16 @@ def test_causal_choice_holds_the_diagonal_and_what_is_kept(convert):
 
 def test_from_flex():
     flex = create_block_mask(lambda b, h, i, j: (j <= i) & (i - j <= 200), None, None, 600, 600, device="cpu")
-    np.testing.assert_array_equal(masks.from_flex(flex)[0, 0], masks.window(600, before=200))
+    with pytest.warns(UserWarning, match="drops the mask_mod") as caught:
+        np.testing.assert_array_equal(masks.from_flex(flex)[0, 0], masks.window(600, before=200))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error:from_flex")
+def test_from_flex_is_silent_where_the_blocks_say_it_all():
+    for mask_mod, tokens, density in (noop_mask, 300, 1), (lambda b, h, i, j: i // 128 == j // 128, 256, 0.5):
+        flex = create_block_mask(mask_mod, None, None, tokens, tokens, device="cpu")
+        assert masks.density(masks.from_flex(flex)) == density
 
 
 def test_density_and_kept_attention():

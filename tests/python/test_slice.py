@@ -56,6 +56,30 @@ def test_gradient():
     assert torch.equal(*(torch.autograd.grad(each @ weights, x)[0] for each in (out, x[[5, 3, 1], 2])))
 
 
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.data(), arrays.array_shapes(min_dims=0, max_dims=4, min_side=0))
+def test_gradient_is_the_assignment_to_zeros(data, shape):
+    index = data.draw(arrays.basic_indices(shape, allow_newaxis=True))
+    lists, masks = arguments_for(index)
+    x = torch.zeros(shape, requires_grad=True)
+    out = strided_slice(x, *lists, **masks)
+    weights, expected = torch.randn(out.shape, requires_grad=True), np.zeros(shape, np.float32)
+    expected[index] = weights.detach().numpy()
+    (grad,) = torch.autograd.grad(out, x, weights, create_graph=True)
+    np.testing.assert_array_equal(grad.detach(), expected, strict=True)
+    assert torch.equal(torch.autograd.grad(grad, weights, grad)[0], weights)
+
+
+@pytest.mark.parametrize("end", [3, 0])
+def test_gradient_allocates_one_tensor_like_the_input(end):
+    x = torch.ones(100, 100, dtype=torch.bfloat16, requires_grad=True)
+    out = strided_slice(x, [-1], [-end], [-1], end_mask=int(end == 0))
+    weights = torch.ones_like(out)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        torch.autograd.grad(out, x, weights)
+    assert sum(max(event.self_cpu_memory_usage, 0) for event in profile.events()) == x.nbytes
+
+
 def test_bad_input_is_named():
     x = np.zeros((3, 3), np.float32)
     with pytest.raises(ValueError, match="strides"):
