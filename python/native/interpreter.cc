@@ -3,13 +3,19 @@
 #include <unistd.h>
 
 namespace foothill::python {
+namespace {
+
+[[noreturn]] void Park() {
+  while (true) pause();
+}
+
+}  // namespace
 
 void WithoutGil::TakeGil() {
   try {
     PyEval_RestoreThread(state_);
   } catch (...) {
-    // Python is exiting, and ends this daemon thread by unwinding it. C++ frames would turn that into an abort.
-    while (true) pause();
+    Park();
   }
 }
 
@@ -21,5 +27,13 @@ std::exception_ptr WithoutGil::HandleSignals() {
 }
 
 bool IsMainThread() { return gettid() == getpid(); }
+
+void ParkDaemonThreadsAtExit() {
+  static const std::terminate_handler previous = std::set_terminate([] {
+    // That unwinding is no C++ exception. Python counts as uninitialised from the moment that it starts to end threads.
+    if (Py_IsInitialized() == 0 && !IsMainThread() && !std::current_exception()) Park();
+    previous();
+  });
+}
 
 }  // namespace foothill::python

@@ -38,4 +38,8 @@ class WithoutGil {
 // The only thread on which Python runs signal handlers.
 bool IsMainThread();
 
+// An exiting Python ends a daemon thread by unwinding it when it asks for the GIL, which C++ frames turn into an abort.
+// WithoutGil puts such a thread to sleep. After this call, so do the frames of PyTorch that an operator runs through.
+void ParkDaemonThreadsAtExit();
+
 }  // namespace foothill::python

@@ -2,6 +2,7 @@
 #include "call.h"
 #include "core/error.h"
 #include "foothill/foothill.h"
+#include "interpreter.h"
 #include "runtime/backends.h"
 #include "torch_threads.h"
 
@@ -53,6 +54,7 @@ NB_MODULE(_native, module) {
   module.attr("ArgumentError") = nb::handle(refusal);
   nb::register_exception_translator(TranslateError, refusal);
   WatchForForks();
+  ParkDaemonThreadsAtExit();
   nb::set_leak_warnings(false);  // a daemon thread that is inside a call at exit still holds its function
   module.attr("version") = foothillGetVersion();
   module.def("kernel_names", KernelNames);

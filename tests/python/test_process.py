@@ -55,6 +55,7 @@ finally:
         "foothill.block_sparse_attention(x, x, x)",
         "foothill.strided_slice(x, [0], [1])",
         "foothill.Group(foothill.Group.invite(), 0, 2)",
+        "foothill._arrays.empty_like(tensor)",  # PyTorch gives up the GIL to allocate an operator's output
     ],
 )
 def test_exits_while_a_daemon_thread_is_in_a_call(call):
@@ -65,6 +66,9 @@ class Lingers:
     def __del__(self, sleep=time.sleep):
         sleep(0.3)
 sys.lingers = Lingers()
+if {"tensor" in call}:
+    import torch
+    tensor = torch.ones(1)
 started = threading.Event()
 def keep_calling():
     while True:
