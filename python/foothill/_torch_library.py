@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
 from torch._higher_order_ops import effects
 from torch.autograd import forward_ad
 
@@ -38,7 +39,7 @@ def declare(name: str, schema: str, *, effectful: bool = False) -> Any:
 
 def call(operator: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """Under torch.jit.trace, sizes are tensors too. Those that stand where the schema has numbers are `read`."""
-    if not torch.jit.is_tracing():
+    if not torch.jit.is_tracing():  # type: ignore[attr-defined]
         return operator(*arguments, **keywords)
     names = [each.name for each in operator._schema.arguments]
     numbers = {each.name for each in operator._schema.arguments if "Tensor" not in str(each.type)}
@@ -62,7 +63,7 @@ def define(
 ) -> Callable[..., Any]:
     """`run` gets real tensors, and `fake` makes empty results. With no `gradient`, autograd passes it by."""
     operator = declare(name, schema, effectful=effectful)
-    library.impl(name, torch._disable_dynamo(run), "CompositeExplicitAutograd")
+    library.impl(name, _disable_dynamo(run), "CompositeExplicitAutograd")
     torch.library.register_fake(operator, fake, lib=library)
     autograd = torch.library.fallthrough_kernel if gradient is None else _autograd_kernel(operator, gradient)
     library.impl(name, autograd, "Autograd", with_keyset=gradient is not None)
@@ -162,6 +163,6 @@ def read(tensor: Tensor) -> Any:
 
     values = tensor.tolist()
     # Fake tensors have no values to mistake for constants.
-    if torch.jit.is_tracing() or getattr(get_proxy_mode(), "tracing_mode", None) == "real":
+    if torch._C._is_tracing() or getattr(get_proxy_mode(), "tracing_mode", None) == "real":
         _pin(tensor, np.ravel(values).astype(float).tolist())
     return values

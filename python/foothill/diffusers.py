@@ -71,7 +71,8 @@ class _Schedule:
     kept_masks: dict[int, dict[int, Tensor]] = field(default_factory=dict)  # by call and layer
 
     def before_call(self, model: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        if torch.jit.is_tracing() and (self.dense_steps > 0 or self.reuse_steps > 1):
+        follows_steps = self.dense_steps > 0 or self.reuse_steps > 1
+        if follows_steps and torch.jit.is_tracing():  # type: ignore[attr-defined]
             raise NotImplementedError("a trace cannot follow the steps: enable with dense_steps=0 and reuse_steps=1")
         given = dict(zip(("hidden_states", "timestep"), arguments, strict=False)) | keywords
         latents, timestep = given["hidden_states"], float(given["timestep"].max())

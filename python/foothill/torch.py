@@ -58,15 +58,16 @@ def _check_scale(scale: Any) -> None:
 def _operator(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """Registers a function made of other operators, from which it inherits its gradient and its fake."""
     name = function.__name__
-    written = {"out"} & inspect.signature(function).parameters.keys()
+    parameters = inspect.signature(function).parameters
+    written = {"out"} & parameters.keys()
     schema = _COLLECTIVE_SCHEMAS.get(name) or torch.library.infer_schema(function, mutates_args=written)
     registered = _torch_library.declare(name, schema, effectful=name in _COLLECTIVE_SCHEMAS)
     _torch_library.library.impl(name, function, "CompositeImplicitAutograd")
-    parameters = list(inspect.signature(function).parameters)
+    scale_place = [*parameters, "scale_value"].index("scale_value")
 
     @functools.wraps(function)
     def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-        _check_scale((dict(zip(parameters, arguments, strict=False)) | keywords).get("scale_value"))
+        _check_scale(arguments[scale_place] if scale_place < len(arguments) else keywords.get("scale_value"))
         named = {key: _named(each) for key, each in keywords.items()}
         result: _Result = _torch_library.call(registered, *map(_named, arguments), **named)
         return result

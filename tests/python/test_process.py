@@ -133,3 +133,28 @@ if (child := os.fork()) == 0:
 assert os.waitpid(child, 0)[1] == 0
 """
     run_python("-c", counts, FOOTHILL_THREADS="4", MKL_DYNAMIC="FALSE")
+
+
+def test_long_call_borrows_pytorchs_threads_and_gives_the_same_bits():
+    script = """
+import os, signal, torch, foothill
+from concurrent.futures import ThreadPoolExecutor
+torch.set_num_threads(4)
+x = torch.randn(1, 4, 2048, 64, requires_grad=True)
+def train():
+    out = foothill.block_sparse_attention(x, x, x, causal=True)
+    return out.detach(), *torch.autograd.grad(out, x, out)
+torch.ones(1 << 20).add_(1)  # starts PyTorch's threads
+foothill.block_sparse_attention(*[x[:, :, :16]] * 3).sum().backward()  # and whatever its imports start
+before = len(os.listdir("/proc/self/task"))
+on_main = train()
+assert len(os.listdir("/proc/self/task")) == before + 1  # the deputy
+with ThreadPoolExecutor(1) as pool:
+    assert all(map(torch.equal, on_main, pool.submit(train).result()))
+
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    os._exit(int((foothill.block_sparse_attention(*[x.detach().numpy()] * 3, causal=True) != on_main[0].numpy()).any()))
+assert os.waitpid(child, 0)[1] == 0
+"""
+    run_python("-c", script, FOOTHILL_THREADS="4", MKL_DYNAMIC="FALSE")

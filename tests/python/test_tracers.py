@@ -170,7 +170,8 @@ def test_gradient_is_the_same_in_a_graph_or_refused(name, x):
         if name in DIFFERENTIABLE:
             assert torch.equal(grad(function), grad(operator))
         else:
-            with pytest.raises(RuntimeError, match="no backward pass"):
+            # Older compilers give only their own words for an exception that they meet while tracing.
+            with pytest.raises(RuntimeError, match=r"no backward pass|Observed exception"):
                 grad(function)
     with pytest.raises(NotImplementedError, match=r"torch\.func|no backward pass"):
         torch.func.grad(lambda x: operator(x).sum())(x.detach())
@@ -212,6 +213,17 @@ def test_graph_refuses_other_numbers_than_it_was_traced_with(tracer, call, x):
     assert torch.equal(graph(numbers.clone()), call(x, numbers))
     with pytest.raises(RuntimeError, match="when this graph was traced"):
         graph(numbers.flip(0))
+
+
+def test_compiled_call_takes_any_lengths():
+    def packed(x, lengths):
+        return self_attention(x, x, x, lengths, causal=True), self_attention(x, x, x[..., :16], lengths)
+
+    torch.compiler.reset()
+    graph = torch.compile(packed, fullgraph=True, dynamic=True, backend="aot_eager")
+    for lengths in [5, 11], [30, 7]:
+        x = normal(sum(lengths), 2, 32)
+        torch.testing.assert_close(graph(x, lengths), packed(x, lengths), rtol=0, atol=0)
 
 
 def test_jit_trace_takes_other_sizes_unless_it_froze_one():
