@@ -1,8 +1,19 @@
+import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from foothill import _arrays, _native
 from foothill._arrays import Array
+
+
+def _share(x: Any, name: str) -> Any:
+    if not isinstance(x, np.ndarray):
+        x = x.resolve_conj()
+        if x.itemsize == 1 and x.is_floating_point():  # PyTorch 2.8 and earlier cannot share float8
+            x = x.view(sys.modules["torch"].uint8)
+    return _arrays.share(x, name)
 
 
 def empty_slice(x: Any, index: Sequence[Any]) -> Any:
@@ -10,10 +21,16 @@ def empty_slice(x: Any, index: Sequence[Any]) -> Any:
 
 
 def copy_slice(x: Any, index: Sequence[Any]) -> Any:
-    x = x.resolve_conj() if _arrays.is_torch(x) else x
     out = empty_slice(x, index)
-    _native.strided_slice(_arrays.place_of(x), _arrays.share(x, "x"), _arrays.share(out, "out"), index)
+    _native.strided_slice(_arrays.place_of(x), _share(x, "x"), _share(out, "out"), index)
     return out
+
+
+def among_zeros(part: Any, shape: Sequence[int], index: Sequence[Any]) -> Any:
+    """The tensor of that shape whose slice is `part`, and whose other elements are 0."""
+    whole = part.new_zeros(shape)
+    _native.fill_slice(_arrays.place_of(part), _share(part, "grad"), _share(whole, "dx"), index)
+    return whole
 
 
 def strided_slice(
@@ -38,11 +55,9 @@ def strided_slice(
     steps = [1] * len(first) if strides is None else _arrays.integers(strides)
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     index = (first, _arrays.integers(end), steps, *masks)
-    out: Array
     if _arrays.needs_dispatcher(xp, x):
         from foothill import _torch_ops
 
-        out = _torch_ops.strided_slice(x, *index)
-    else:
-        out = copy_slice(x, index)
+        return cast(Array, _torch_ops.strided_slice(x, *index))
+    out: Array = copy_slice(x, index)
     return out

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from reference import normal, run_python
 
 from foothill import block_sparse_attention
@@ -46,6 +47,37 @@ finally:
     done = True
 """
     run_python("-c", CALL + forks)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "foothill.block_sparse_attention(x, x, x)",
+        "foothill.strided_slice(x, [0], [1])",
+        "foothill.Group(foothill.Group.invite(), 0, 2)",
+        "foothill._arrays.empty_like(tensor)",  # PyTorch gives up the GIL to allocate an operator's output
+    ],
+)
+def test_exits_while_a_daemon_thread_is_in_a_call(call):
+    # The interpreter lingers after it has begun to exit, so that the thread comes back for the GIL.
+    script = f"""
+import sys, threading, time
+class Lingers:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+sys.lingers = Lingers()
+if {"tensor" in call}:
+    import torch
+    tensor = torch.ones(1)
+started = threading.Event()
+def keep_calling():
+    while True:
+        started.set()
+        {call}
+threading.Thread(target=keep_calling, daemon=True).start()
+started.wait()
+"""
+    assert run_python("-c", CALL + script).stderr == ""
 
 
 def test_bad_setting_is_an_exception():
@@ -101,3 +133,28 @@ if (child := os.fork()) == 0:
 assert os.waitpid(child, 0)[1] == 0
 """
     run_python("-c", counts, FOOTHILL_THREADS="4", MKL_DYNAMIC="FALSE")
+
+
+def test_long_call_borrows_pytorchs_threads_and_gives_the_same_bits():
+    script = """
+import os, signal, torch, foothill
+from concurrent.futures import ThreadPoolExecutor
+torch.set_num_threads(4)
+x = torch.randn(1, 4, 2048, 64, requires_grad=True)
+def train():
+    out = foothill.block_sparse_attention(x, x, x, causal=True)
+    return out.detach(), *torch.autograd.grad(out, x, out)
+torch.ones(1 << 20).add_(1)  # starts PyTorch's threads
+foothill.block_sparse_attention(*[x[:, :, :16]] * 3).sum().backward()  # and whatever its imports start
+before = len(os.listdir("/proc/self/task"))
+on_main = train()
+assert len(os.listdir("/proc/self/task")) == before + 1  # the deputy
+with ThreadPoolExecutor(1) as pool:
+    assert all(map(torch.equal, on_main, pool.submit(train).result()))
+
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    os._exit(int((foothill.block_sparse_attention(*[x.detach().numpy()] * 3, causal=True) != on_main[0].numpy()).any()))
+assert os.waitpid(child, 0)[1] == 0
+"""
+    run_python("-c", script, FOOTHILL_THREADS="4", MKL_DYNAMIC="FALSE")
