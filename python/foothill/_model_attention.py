@@ -40,7 +40,7 @@ def _attend_wide(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Window, 
         options = {"bias": q.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)}
     q, k, v = (pad(x.transpose(1, 2), (0, 0, 0, 0, tokens - x.shape[2], 0)).flatten(0, 1) for x in (q, k, v))
     out = self_attention(q, k, v, [tokens] * batch, scale=layer.scale, **options)
-    return out.unflatten(0, (batch, tokens))[:, -queries:].contiguous()
+    return out.view(batch, tokens, *out.shape[1:])[:, -queries:].contiguous()
 
 
 def _attend(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Window, hide: Tensor | None = None) -> Tensor:
@@ -131,7 +131,7 @@ def _hidden_by(mask: Tensor, shape: tuple[int, ...]) -> Tensor:
         torch._assert_async(only_hides, refusal)
     elif not only_hides:
         raise NotImplementedError(refusal)
-    if mask.requires_grad:
+    if mask.requires_grad and torch.is_grad_enabled():
         raise NotImplementedError('attn_implementation="foothill" has no gradient for a learned bias in the mask')
     return hidden
 
@@ -154,7 +154,8 @@ def attend(layer: Layer, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -
         elif mask.shape == (batch, 1, queries, keys):
             if filled < keys:
                 k, v = k[:, :, :filled], v[:, :, :filled]
-            if mask.hides == "padding" and not is_tracing(hidden):
+            is_small = queries == 1 and mask.window[0] is not None  # too little work for a launch for each sequence
+            if mask.hides == "padding" and not is_small and not is_tracing(hidden):
                 return _attend_each_sequence(layer, q, k, v, mask.window, hidden)
             return _attend(layer, q, k, v, mask.window, None if mask.hides == "nothing" else hidden)
     if mask is None:

@@ -13,6 +13,9 @@ _HARMLESS = frozenset(
         *("sliding_window", "max_length_q", "max_length_k", "max_seqlen", "deterministic"),
         # Positions and kinds of tokens, which the embeddings, the mask function or recurrent layers have used.
         *("position_ids", "cache_position", "position_embeddings", "seq_idx", "token_type_ids", "mm_token_type_ids"),
+        # Inputs that a tokenizer or processor gives, or that a model passes on after using them.
+        *("input_ids", "inputs_embeds", "special_tokens_mask", "offset_mapping", "length", "second_per_grid_ts"),
+        *("grid_thw", "image_grid_thw", "video_grid_thw", "image_sizes", "interpolate_pos_encoding"),
         # What the model is to return, and its loss.
         *("use_cache", "return_dict", "output_hidden_states", "output_router_logits", "logits_to_keep"),
         *("labels", "shift_labels", "num_items_in_batch", "ignore_index"),

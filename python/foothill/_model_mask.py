@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 from transformers import masking_utils
-from transformers.utils.import_utils import is_tracing
+from transformers.utils.import_utils import is_jit_tracing, is_tracing
 
 from foothill._attention import Window
 
@@ -42,8 +42,11 @@ class ModelMask(Tensor):
         self.hidden, self.hides, self.window = hidden, hides, window
         self._elements = self._cut_from = None
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"ModelMask(shape={tuple(self.shape)}, window={self.window}, hides={self.hides!r})"
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.clone()
 
     @property
     def was_read(self) -> bool:
@@ -75,8 +78,11 @@ class ModelMask(Tensor):
             return args[0]._last_queries(args[0].shape[2])
         if func is torch.ops.aten.slice.Tensor and len(args) == 4:
             mask, axis, start, stop = args
-            if axis == 2 and start < 0 and stop >= mask.shape[2]:
-                return mask._last_queries(min(-start, mask.shape[2]))
+            queries = mask.shape[2]
+            if axis == 2 and start < queries <= stop:
+                return mask._last_queries(min(-start, queries) if start < 0 else queries - start)
+        if func is torch.ops.aten.logical_not.default:
+            raise NotImplementedError('attn_implementation="foothill" gives an additive mask, which this model negates')
         args, kwargs = tree_map_only(ModelMask, ModelMask._written_out, (args, kwargs or {}))
         return func(*args, **kwargs)
 
@@ -98,11 +104,12 @@ def outside(window: Window, queries: int, keys: int, device: torch.device) -> Te
     return later if before is None else later | everything.tril(keys - queries - before - 1)
 
 
-def _captured_by(function: Any, maker_code: Any) -> dict[str, Any] | None:
+def _captured_by(function: Any, code: Any) -> dict[str, Any] | None:
     """The variables that a closure holds, if this is its code."""
-    if getattr(function, "__code__", None) is not maker_code:
+    if getattr(function, "__code__", None) is not code:
         return None
-    return {name: cell.cell_contents for name, cell in zip(maker_code.co_freevars, function.__closure__, strict=True)}
+    names = function.__code__.co_freevars
+    return {name: cell.cell_contents for name, cell in zip(names, function.__closure__, strict=True)}
 
 
 _BOTH = masking_utils.and_masks().__code__
@@ -117,7 +124,7 @@ def _window_of(mask_function: Any, tokens: int) -> Window | None:
         return None, 0
     if mask_function is masking_utils.bidirectional_mask_function:
         return EVERYTHING
-    both = _captured_by(mask_function, _BOTH)
+    both = None if torch.compiler.is_compiling() else _captured_by(mask_function, _BOTH)  # Dynamo hides closures
     if both is None or len(both["mask_functions"]) != 2:
         return None
     overlay, base = both["mask_functions"]
@@ -126,9 +133,9 @@ def _window_of(mask_function: Any, tokens: int) -> Window | None:
             return sliding["sliding_window"] - 1, 0
         if (chunked := _captured_by(overlay, _CHUNKED)) and tokens <= chunked["chunk_size"]:
             return None, 0
-    if base is masking_utils.bidirectional_mask_function:
-        if (sliding := _captured_by(overlay, _SLIDING_BOTH_WAYS)) and sliding["sliding_window"] >= 0:
-            return sliding["sliding_window"], sliding["sliding_window"]
+    sliding = _captured_by(overlay, _SLIDING_BOTH_WAYS)
+    if base is masking_utils.bidirectional_mask_function and sliding and sliding["sliding_window"] >= 0:
+        return sliding["sliding_window"], sliding["sliding_window"]
     return None
 
 
@@ -154,6 +161,7 @@ def model_mask(
     device: torch.device | str = "cpu",
     allow_is_causal_skip: bool = True,
     allow_is_bidirectional_skip: bool = False,
+    local_size: int | None = None,
     use_vmap: bool = False,
     config: Any = None,
     **_: Any,
@@ -161,6 +169,10 @@ def model_mask(
     """transformers' mask interface. It never answers None, which would leave the attention to guess."""
     if not torch.compiler.is_compiling():
         _refuse_own_attention(config)
+    if attention_mask is not None and attention_mask.ndim != 2:
+        if is_tracing(attention_mask) or not attention_mask.all():
+            raise ValueError(f"attention_mask has shape {tuple(attention_mask.shape)}, expected 2 or 4 dims")
+        attention_mask = None
     shape = (batch_size, 1, q_length, kv_length)
 
     def hidden_pattern() -> Tensor:
@@ -173,7 +185,7 @@ def model_mask(
         return ~visible
 
     # A recorded graph may be run on other lengths and offsets, and must hold plain tensors.
-    if torch.jit.is_tracing() or torch.compiler.is_exporting() or (torch.is_tensor(q_offset) and is_tracing(q_offset)):
+    if is_jit_tracing() or torch.compiler.is_exporting() or (torch.is_tensor(q_offset) and is_tracing(q_offset)):
         return torch.zeros(shape, dtype=dtype, device=device).masked_fill(hidden_pattern(), torch.finfo(dtype).min)
     # Decoding from a static cache keeps its shapes from step to step, so that it compiles once.
     if q_length == 1 and not (allow_is_causal_skip or allow_is_bidirectional_skip):
@@ -181,7 +193,10 @@ def model_mask(
 
     tokens = (int(q_offset) if torch.is_tensor(q_offset) else q_offset) + q_length
     filled = tokens - kv_offset  # the keys up to the last query
-    window = _window_of(mask_function, tokens) if attention_mask is None or attention_mask.ndim == 2 else None
+    window = _window_of(mask_function, tokens)
+    # Permission to skip the mask is transformers' word that only the local window was added to its function.
+    if window is None and torch.compiler.is_compiling() and max(tokens, kv_offset + kv_length) <= (local_size or 0):
+        window = (None, 0) if allow_is_causal_skip else EVERYTHING if allow_is_bidirectional_skip else None
     if window == EVERYTHING:
         filled = kv_length if attention_mask is None else min(kv_length, attention_mask.shape[1] - kv_offset)
     elif window is None or not (filled == kv_length or (window[1] == 0 and q_length <= filled < kv_length)):
@@ -194,5 +209,5 @@ def model_mask(
         real = masking_utils.prepare_padding_mask(attention_mask, filled, kv_offset)
         real = real[:batch_size, None, None, kv_offset : kv_offset + filled].bool()
         if is_tracing(real) or not real.all():
-            return ModelMask(~real, "padding", window, shape, dtype)
+            return ModelMask(~real.expand(batch_size, -1, -1, -1), "padding", window, shape, dtype)
     return ModelMask(torch.zeros(1, 1, 1, filled, dtype=torch.bool, device=device), "nothing", window, shape, dtype)
