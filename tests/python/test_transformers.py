@@ -4,6 +4,7 @@ import pytest
 import torch
 import transformers
 from reference import assert_near, band, tokens_of
+from tiny_models import tiny_config, tiny_model
 
 import foothill.transformers
 from foothill import masks
@@ -41,7 +42,7 @@ def batch(padding, tokens=40):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-@pytest.mark.parametrize("padding", ["none", "left", "holes"])
+@pytest.mark.parametrize("padding", ["none", "left", "right", "holes"])
 @pytest.mark.parametrize("cache", ["dynamic", "static"])
 def test_generates_what_sdpa_does(name, padding, cache):
     inputs = batch(padding)
@@ -98,6 +99,128 @@ def test_mask_builder_sees_each_sequence_without_its_padding():
     assert_near(ours(**inputs).logits[2], stock(**inputs).logits[2], 1e-4)
 
 
+@pytest.mark.parametrize("padding", ["none", "left", "right", "holes"])
+@pytest.mark.parametrize("mask", ["made", "given"])
+@pytest.mark.parametrize("name", ["llama", "sliding", "chunked"])
+@torch.no_grad()
+def test_mask_builder_sees_no_empty_slot_of_a_static_cache(name, mask, padding):
+    config = CONFIGS[name]() if name in CONFIGS else tiny_config("llama4_text")
+    config.update(
+        {"sliding_window": 100} if name == "sliding" else {"attention_chunk_size": 50} if name == "chunked" else {}
+    )
+    model, seen = tiny_model(config, "foothill"), []
+
+    def diagonal(q, k):
+        seen.append((q.shape[2], k.shape[2]))
+        return masks.window(q.shape[2], k.shape[2], before=0, block_shape=(4, 16))
+
+    def second_turn(cache, slots):
+        seen.clear()
+        for start, stop in (0, 32), (32, 72):
+            visible = band(stop - start, stop) & real[:, None, None, :stop].bool()
+            given = torch.nn.functional.pad(visible, (0, (slots or stop) - stop))
+            logits = model(tokens[:, start:stop], given if mask == "given" else real[:, :stop], cache=cache).logits
+        return logits, list(seen)
+
+    foothill.transformers.set_mask_builder(model, diagonal, block_shape=(4, 16))
+    tokens, real = batch(padding, 72).values()
+    expected, expected_sizes = second_turn(transformers.DynamicCache(), None)
+    logits, sizes = second_turn(transformers.Cache(layers=[transformers.StaticLayer(90) for _ in range(8)]), 90)
+    assert sizes == expected_sizes
+    assert sizes[-1] == (40, 72)
+    assert_near(logits, expected, 1e-4)
+
+
+@pytest.mark.parametrize("padding", ["none", "right"])
+@pytest.mark.parametrize("model_type", ["pegasus_x", "nllb-moe", "splinter", "llama"])
+def test_is_causal_does_not_decide_what_is_seen(model_type, padding):
+    ours, stock = (tiny_model(tiny_config(model_type), name) for name in ("foothill", "eager"))
+    inputs = batch(padding)
+    if ours.config.is_encoder_decoder:
+        inputs |= {f"decoder_{name}": value for name, value in inputs.items()}
+    for claim in False, True:
+        for module in ours.modules():
+            module.is_causal = claim
+        assert_near(ours(**inputs)[0], stock(**inputs)[0], 1e-4)
+
+
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+@pytest.mark.parametrize("padding", ["none", "left"])
+@pytest.mark.parametrize("head_size", [16, 512])
+def test_last_layers_with_only_the_last_queries(head_size, padding, cache):
+    config = tiny_config("gemma4_text", global_head_dim=head_size)
+    models, inputs = [tiny_model(config, name) for name in ("foothill", "eager")], batch(padding)
+    assert_near(*(model(**inputs, logits_to_keep=4).logits for model in models), 1e-4)
+    options = {"max_new_tokens": 4, "output_logits": True, "return_dict_in_generate": True, "disable_compile": True}
+    steps = (model.generate(**inputs, **options, cache_implementation=cache).logits for model in models)
+    assert_near(*map(torch.stack, steps), 1e-4)
+
+
+@pytest.mark.parametrize("model_type", ["minimax_m3_vl_text", "deepseek_v32"])
+def test_keys_chosen_by_an_indexer(model_type):
+    config, inputs = tiny_config(model_type, equal_heads=model_type == "deepseek_v32"), batch("left")
+    ours, stock = (tiny_model(config, name) for name in ("foothill", "sdpa"))
+    assert_near(ours(**inputs).logits, stock(**inputs).logits, 1e-4)
+
+
+def test_chosen_blocks_without_their_mask_are_refused():
+    model = tiny_model(tiny_config("minimax_m3_vl_text"), "sdpa")
+    model.set_attn_implementation("foothill")
+    with pytest.raises(NotImplementedError, match="block_indices"):
+        model(**batch("none"))
+
+
+@pytest.mark.parametrize("name", ["temperature", "block_indices", "indices", "cu_seq_lens_q", "cu_seq_lens_k"])
+@pytest.mark.parametrize("padding", ["none", "left"])
+def test_keyword_is_refused_by_name(name, padding):
+    ours, _ = twins(CONFIGS["llama"]())
+    inputs = batch(padding)
+    with pytest.raises(NotImplementedError, match=name):
+        ours(**inputs, **{name: torch.tensor([0, 10, 40])})
+    assert torch.equal(ours(**inputs, **{name: None}, token_type_ids=inputs["input_ids"]).logits, ours(**inputs).logits)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("padding", ["none", "left"])
+@pytest.mark.parametrize("part", ["model", "layers"])
+@pytest.mark.parametrize("name", ["llama", "sliding"])
+def test_compiles_whole(name, part, padding):
+    torch.compiler.reset()
+    ours, stock = twins(CONFIGS[name]())
+    for each in [ours] if part == "model" else ours.model.layers:
+        each.compile(fullgraph=True, dynamic=True, backend="aot_eager")
+    for tokens in 40, 45:
+        inputs = batch(padding, tokens) | {"use_cache": False}
+        assert_near(ours(**inputs).logits, stock(**inputs).logits, 1e-4)
+
+
+@pytest.mark.parametrize("name", ["llama", pytest.param("sliding", marks=pytest.mark.slow)])
+def test_compiled_generation_from_a_static_cache(name):
+    torch.compiler.reset()
+    ours, stock = twins(CONFIGS[name]())
+    ours.forward = torch.compile(ours.forward, fullgraph=True, backend="aot_eager")
+    inputs = batch("left") | {"max_new_tokens": 12, "cache_implementation": "static"}
+    assert torch.equal(ours.generate(**inputs), stock.generate(**inputs))
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("tracer", ["jit", "export"])
+@torch.no_grad()
+def test_a_trace_keeps_no_padding_of_its_own(tracer):
+    class Logits(torch.nn.Module):
+        def __init__(self, model):
+            super().__init__()
+            self.model = model
+
+        def forward(self, tokens, real):
+            return self.model(tokens, real, use_cache=False).logits
+
+    ours, stock = map(Logits, twins(CONFIGS["llama"]()))
+    example, other = (tuple(batch(padding).values()) for padding in ("none", "left"))
+    traced = torch.jit.trace(ours, example) if tracer == "jit" else torch.export.export(ours, example).module()
+    assert_near(traced(*other), stock(*other), 1e-4)
+
+
 def test_what_would_be_ignored_is_refused():
     ours, stock = twins(CONFIGS["gpt2"]())
     tokens = batch("none")["input_ids"]
@@ -105,6 +228,10 @@ def test_what_would_be_ignored_is_refused():
         foothill.transformers.set_mask_builder(stock, lambda q, k: None)
     with pytest.raises(NotImplementedError, match="bias"):
         ours(tokens, attention_mask=torch.randn(3, 1, 40, 40))
+    with pytest.raises(NotImplementedError, match="learned bias"):
+        ours(tokens, attention_mask=torch.zeros(3, 1, 40, 40, requires_grad=True))
+    with pytest.raises(NotImplementedError, match="is_causal"):
+        ours.transformer.h[0](torch.randn(3, 40, 32))
     with pytest.raises(NotImplementedError, match="dropout"):
         ours.train()(tokens)
     bloom = transformers.BloomConfig(vocab_size=50, hidden_size=8, n_layer=1, n_head=2)
