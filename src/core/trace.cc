@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -24,10 +25,23 @@ thread_local int traced_device = kHostGroup;
 thread_local bool track_is_named = false;
 thread_local TraceSpan* innermost_span = nullptr;
 
+// Only a lack of memory can fail here, and the traced work matters more than its trace.
+void TryToTrace(FunctionRef<void()> step) noexcept {
+  try {
+    step();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 TraceFile* GetTraceFile() {
-  static TraceFile* const file = [] {
+  static TraceFile* const file = []() -> TraceFile* {
     const auto& path = GetSettings().trace;
-    return path ? new TraceFile(*path) : nullptr;
+    if (!path) return nullptr;
+    auto* const opened = new TraceFile(*path);
+    std::atexit([] {
+      if (!IsForkedChild()) TryToTrace([] { GetTraceFile()->Finish(); });
+    });
+    return opened;
   }();
   return file;
 }
@@ -61,14 +75,6 @@ void NameTrack(int device, const std::string& name) {
   track_is_named = true;
   NameGroup(device, "");
   EmitName("thread_name", device, name);
-}
-
-// Only a lack of memory can fail here, and the traced work matters more than its trace.
-void TryToTrace(FunctionRef<void()> step) noexcept {
-  try {
-    step();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-  }
 }
 
 }  // namespace

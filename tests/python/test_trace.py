@@ -1,11 +1,13 @@
 """FOOTHILL_TRACE and FOOTHILL_CHECK on whole programs."""
 
 import collections
+import fcntl
 import json
 import os
 import resource
 import signal
 import subprocess
+import sys
 
 import pytest
 from reference import run_python
@@ -127,6 +129,36 @@ def test_an_earlier_trace_is_replaced_and_other_files_are_not(tmp_path):
         assert done.returncode != 0
         assert cause in done.stderr
     assert path.read_text() == '{"notes": 1}'
+
+
+FILLS = """
+import ctypes, sys
+library, block, size = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p(), ctypes.c_size_t(64)
+assert library.aclInit(None) == library.aclrtSetDevice(0) == library.aclrtMalloc(ctypes.byref(block), size, 0) == 0
+for line in sys.stdin:
+    print(library.aclrtMemset(block, size, 0, size), flush=True)
+"""
+
+
+@pytest.mark.parametrize("locked_from, locked_until, kept", [(0, 2, 4), (1, 3, 4), (1, 4, 4), (1, 5, 1)])
+def test_a_process_that_keeps_the_trace_locked_holds_nobody_up(tmp_path, locked_from, locked_until, kept):
+    """The steps are four fills, the first with the start of the process, and then its exit."""
+    path = tmp_path / "trace.json"
+    command = ["timeout", "60", sys.executable, "-c", FILLS, BUILD / "lib64" / "libfoothill.so"]
+    environment = os.environ | {"FOOTHILL_TRACE": str(path), "ASCEND_GLOBAL_LOG_LEVEL": "3"}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with path.open("w") as file:
+        for step in range(5):
+            fcntl.lockf(file, fcntl.LOCK_EX if locked_from <= step < locked_until else fcntl.LOCK_UN, 1, 1)
+            if step == 0:
+                child = subprocess.Popen(command, env=environment, text=True, **pipes)
+            if step < 4:
+                print(file=child.stdin, flush=True)
+                assert child.stdout.readline() == "0\n"
+        errors = child.communicate()[1]
+    assert child.returncode == 0
+    assert sum(each["name"] == "aclrtMemset" for each in events_of(path)) == kept
+    assert ("another process kept it locked" in errors) == (kept < 4)
 
 
 def test_a_full_disk_ends_the_trace_and_not_the_program(tmp_path):
