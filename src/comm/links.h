@@ -28,6 +28,9 @@ class Links {
   virtual std::string Listen(int peer) = 0;
   virtual void Connect(int peer, const std::string& address) = 0;
 
+  // Whether this descriptor is the socket of a connected link.
+  virtual bool Owns(int descriptor) = 0;
+
   // Messages with equal tags match in order, and must have equal sizes.
   virtual std::unique_ptr<LinkTransfer> Send(int peer, uint64_t tag, std::span<std::byte> bytes) = 0;
   virtual std::unique_ptr<LinkTransfer> Receive(int peer, uint64_t tag, std::span<std::byte> bytes) = 0;

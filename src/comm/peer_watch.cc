@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "comm/fork_guard.h"
 #include "comm/rendezvous.h"
 #include "core/settings.h"
 
@@ -55,6 +56,7 @@ void PeerWatch::ConnectLinks(const std::vector<int>& peers) {
     AwaitSetUp([&] { return !(address = peers_[peer].link_address).empty(); });
     attempt(peer, [&] { data->Connect(peer, address); });
   }
+  ForkGuard().CloseInChildren([&](int descriptor) { return data->Owns(descriptor); });
   // A rank that went ahead, finished and left would break a link that its peer is still making.
   std::unique_lock lock(mutex_);
   SendToAll({.kind = Note::Kind::kReady});
@@ -97,10 +99,11 @@ std::optional<Error> PeerWatch::Failure() const {
 
 // Peers learn of it from the end of each link, which comes after all that was sent on it.
 void PeerWatch::Leave() {
-  std::shared_ptr<Links> data;  // outlives the lock
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   SendToAll({.kind = Note::Kind::kGoodbye});
-  data.swap(links_);
+  const std::shared_ptr<Links> data = std::exchange(links_, nullptr);
+  lock.unlock();
+  if (data) ShutDownSockets([&](int descriptor) { return data->Owns(descriptor); });
 }
 
 void PeerWatch::FailLink(int peer, std::string_view symptom) {

@@ -16,7 +16,9 @@
 #include <ranges>
 #include <system_error>
 
+#include "comm/fork_guard.h"
 #include "core/error.h"
+#include "core/function_ref.h"
 #include "core/settings.h"
 
 namespace foothill {
@@ -38,6 +40,18 @@ AddressInfo Resolve(const Endpoint& endpoint) {
 
 [[noreturn]] void FailOnSocket(std::string_view action, const Endpoint& endpoint, int error) {
   Fail(Fault::kNetwork, "cannot {} {}: {}", action, endpoint.ToString(), std::generic_category().message(error));
+}
+
+// Every socket is made here. If `open` fails, errno says why.
+Socket OpenSocket(FunctionRef<int()> open) {
+  const ForkGuard guard;
+  Socket made(open());
+  if (made) guard.CloseInChildren(made.descriptor());
+  return made;
+}
+
+Socket OpenSocketFor(const AddressInfo& address) {
+  return OpenSocket([&] { return socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
 }
 
 void SwitchOn(const Socket& socket, int level, int option) {
@@ -121,7 +135,7 @@ Socket::~Socket() {
 
 Socket Socket::Listen(const Endpoint& endpoint) {
   const AddressInfo address = Resolve(endpoint);
-  Socket made(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Socket made = OpenSocketFor(address);
   if (!made) FailOnSocket("listen on", endpoint, errno);
   if (endpoint.port != 0) SwitchOn(made, SOL_SOCKET, SO_REUSEADDR);  // a fixed port serves one job after another
   if (bind(made.descriptor_, address->ai_addr, address->ai_addrlen) != 0 || listen(made.descriptor_, SOMAXCONN) != 0) {
@@ -132,7 +146,7 @@ Socket Socket::Listen(const Endpoint& endpoint) {
 
 Socket Socket::Connect(const Endpoint& endpoint, Clock::time_point deadline) {
   const AddressInfo address = Resolve(endpoint);
-  Socket made(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Socket made = OpenSocketFor(address);
   if (!made || (connect(made.descriptor_, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)) {
     FailOnSocket("connect to", endpoint, errno);
   }
@@ -153,7 +167,7 @@ uint16_t Socket::port() const {
 }
 
 Socket Socket::Accept() const {
-  Socket made(accept4(descriptor_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  Socket made = OpenSocket([this] { return accept4(descriptor_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
   if (!made && (errno == EMFILE || errno == ENFILE)) Fail(Fault::kNetwork, "too many open files: raise ulimit -n");
   if (made) SwitchOn(made, IPPROTO_TCP, TCP_NODELAY);
   return made;

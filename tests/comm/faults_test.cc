@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -179,6 +183,74 @@ TEST(Faults, AProcessKilledInMidOperator) {
     const Grid grid(self, 2, 2);
     ExpertScene scene(grid, {.tokens = 256, .hidden = 128});
     ExpectKillToBeNoticed(self, grid.ep_comm, [&] { return scene.Launch(self.stream); });
+  });
+}
+
+// Two children that never call the library, one forked and one spawned. They live until `pipe` ends.
+void StartIdleChildren(const std::array<int, 2>& pipe) {
+  if (fork() == 0) {
+    close(pipe[1]);
+    char byte = 0;
+    _exit(static_cast<int>(read(pipe[0], &byte, 1)));
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, pipe[0], STDIN_FILENO);
+  std::string name = "cat";
+  const std::array<char*, 2> words = {name.data(), nullptr};
+  pid_t child = 0;
+  EXPECT_EQ(posix_spawnp(&child, "cat", &actions, nullptr, words.data(), environ), 0);
+  posix_spawn_file_actions_destroy(&actions);
+}
+
+int CountNetworkSockets() {
+  int count = 0;
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+    sockaddr_storage address{};
+    socklen_t length = sizeof address;
+    const bool is_socket = getsockname(descriptor, reinterpret_cast<sockaddr*>(&address), &length) == 0;
+    count += is_socket && address.ss_family == AF_INET ? 1 : 0;
+  }
+  return count;
+}
+
+// Rank 1 has children that outlive rank 0's wait for it.
+void ExpectChildrenToHideNothing(int killed_rank, const std::string& text) {
+  std::array<int, 2> pipe{};
+  ASSERT_EQ(pipe2(pipe.data(), O_CLOEXEC), 0);
+  OnCluster({.ranks = 2, .processes = 2, .killed_rank = killed_rank}, [&](Rank& self) {
+    const DeviceArray<float> data(64);
+    if (self.rank == 1) StartIdleChildren(pipe);
+    self.meet();
+    if (self.rank == killed_rank) kill(getpid(), SIGKILL);
+    if (self.rank == 1) {
+      EXPECT_OK(HcclCommDestroy(std::exchange(self.world, nullptr)));
+    } else {
+      EXPECT_OK(SumInPlace(self, self.world, data, 64));
+      ExpectFault(self.stream, self.world, HCCL_E_REMOTE, text);
+    }
+  });
+  for (const int end : pipe) close(end);
+}
+
+TEST(Faults, AKilledProcessWithChildren) { ExpectChildrenToHideNothing(1, "rank 1 of .* was lost"); }
+
+TEST(Faults, ADepartedRankWithChildren) { ExpectChildrenToHideNothing(-1, "rank 1 of .* destroyed its communicator"); }
+
+TEST(Faults, AForkClosesOnlyTheLibrarysSockets) {
+  OnCluster({.ranks = 2, .processes = 2}, [](Rank& self) {
+    EXPECT_OK(HcclCommDestroy(std::exchange(self.world, nullptr)));
+    // These take the numbers that the communicator's sockets had.
+    for (int index = 0; index < 32; ++index) EXPECT_GE(socket(AF_INET, SOCK_STREAM, 0), 0);
+    const int own = CountNetworkSockets();
+    HcclRootInfo listening;
+    EXPECT_OK(HcclGetRootInfo(&listening));
+    EXPECT_EQ(CountNetworkSockets(), own + 1);
+    const pid_t child = fork();
+    if (child == 0) _exit(CountNetworkSockets());
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(WEXITSTATUS(status), own);
   });
 }
 

@@ -2,10 +2,15 @@
 #include "comm/links.h"
 
 #include <gloo/transport/context.h>
+#include <gloo/transport/tcp/address.h>
 #include <gloo/transport/tcp/device.h>
+#include <sys/socket.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <vector>
@@ -37,6 +42,10 @@ class SigpipeShield {
   sigset_t before_{};
 };
 
+sockaddr_storage SocketAddressIn(const std::vector<char>& address) {
+  return gloo::transport::tcp::Address(address).getSockaddr();
+}
+
 class GlooLinks final : public Links {
  public:
   GlooLinks(const char* ip, int rank, int size) : peers_(size) {
@@ -54,10 +63,30 @@ class GlooLinks final : public Links {
   }
 
   void Connect(int peer, const std::string& address) override {
-    if (address.size() != context_->getPair(peer)->address().bytes().size()) {
-      throw std::runtime_error("the peer has another version of Gloo");
+    gloo::transport::Pair& pair = *context_->getPair(peer);
+    const std::vector<char> listening = pair.address().bytes();
+    const std::vector<char> remote(address.begin(), address.end());
+    if (remote.size() != listening.size()) throw std::runtime_error("the peer has another version of Gloo");
+    pair.connect(remote);
+    const std::scoped_lock lock(mutex_);
+    peers_[peer].ends = {SocketAddressIn(listening), SocketAddressIn(pair.address().bytes()), SocketAddressIn(remote)};
+  }
+
+  // Gloo does not show its descriptors. Unrelated calls may share a local port, but not one that was listened on.
+  bool Owns(int descriptor) override {
+    sockaddr_storage local{};
+    sockaddr_storage remote{};
+    socklen_t length = sizeof local;
+    if (getsockname(descriptor, reinterpret_cast<sockaddr*>(&local), &length) != 0 ||
+        getpeername(descriptor, reinterpret_cast<sockaddr*>(&remote), &length) != 0) {
+      return false;
     }
-    context_->getPair(peer)->connect({address.begin(), address.end()});
+    const auto same = [length](const auto& one, const auto& other) { return std::memcmp(&one, &other, length) == 0; };
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(peers_, [&](const Peer& peer) {
+      return peer.ends && same(local, peer.ends->local) &&
+             (same(local, peer.ends->listening) || same(remote, peer.ends->peer_listening));
+    });
   }
 
   std::unique_ptr<LinkTransfer> Send(int peer, uint64_t tag, std::span<std::byte> bytes) override {
@@ -80,7 +109,15 @@ class GlooLinks final : public Links {
   }
 
  private:
+  // Both sides listen, and then one calls the other.
+  struct Ends {
+    sockaddr_storage listening;
+    sockaddr_storage local;
+    sockaddr_storage peer_listening;
+  };
+
   struct Peer {
+    std::optional<Ends> ends;
     std::set<gloo::transport::UnboundBuffer*> buffers;
     bool closed = false;
   };
