@@ -78,6 +78,7 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
               RunLogged(plan, work, {queue, plan.operands, static_cast<std::byte*>(workspace), stop});
             }};
   task.rules = plan.in_place ? Rules::kInPlaceOperator : Rules::kOperator;
+  task.needs_peers = plan.take_turn != nullptr;
   stream.Submit(std::move(task));
   // One thread may launch a collective for each rank in turn, so that never blocks.
   if (GetSettings().launch_blocking && !plan.take_turn) stream.Synchronize();

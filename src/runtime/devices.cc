@@ -45,13 +45,16 @@ void SetDevice(int device) {
   entry.context->MakeCurrent();
 }
 
-void ResetDevice(int device, bool all_users) {
+void ResetDevice(int device, bool force) {
   CheckDevice(device, "deviceId");
   std::unique_lock lock(GetDefaultContexts().mutex);
   auto& entry = GetDefaultContexts().by_device[device];
-  if (!entry.context || (--entry.users > 0 && !all_users)) return;
+  if (!entry.context || (--entry.users > 0 && !force)) return;
   const auto context = std::exchange(entry, {}).context;
   lock.unlock();
+  if (force) {
+    for (const auto& stream : context->Streams()) stream->CancelIfStuck();
+  }
   context->Destroy();
 }
 

@@ -13,8 +13,9 @@ void CheckDevice(int device, std::string_view name);
 // Makes the device's default context current, and counts one more user of it.
 void SetDevice(int device);
 
-// Counts one user less, or all of them. With none left, waits for the default context's work and destroys it.
-void ResetDevice(int device, bool all_users);
+// Counts one user less, or with `force` all of them. With none left, waits for the default context's work and destroys
+// it. `force` drops work that is stuck behind a collective.
+void ResetDevice(int device, bool force);
 
 // Waits for every context's streams on the device.
 void SynchronizeDevice(int device, Deadline deadline);

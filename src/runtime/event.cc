@@ -37,7 +37,7 @@ void Event::Hold(Stream& stream) const {
   const auto wait = [mark = *mark](Queue& queue, const std::stop_token& stop) {
     if (mark.stream->WaitUntilIssued(mark.ticket, stop) && *mark.marker) queue.Await(**mark.marker);
   };
-  stream.Submit({"aclrtStreamWaitEvent", {}, wait, Rules::kCopy, std::pair(mark->stream->timeline(), mark->ticket)});
+  stream.Submit({"aclrtStreamWaitEvent", {}, wait, Rules::kCopy, std::pair(mark->stream, mark->ticket)});
 }
 
 Milliseconds Event::Elapsed(const Event& start, const Event& end) {

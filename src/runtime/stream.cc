@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/log.h"
 #include "core/process.h"
 #include "core/trace.h"
 #include "runtime/check/checker.h"
@@ -128,6 +129,29 @@ void Stream::Cancel() {
   if (check::Enabled()) check::NoteDone(*timeline_, submitted_);  // the program has no way left to wait for it
 }
 
+void Stream::CancelIfStuck() {
+  const Ticket last = LastTicket();
+  while (!IsStuckBefore(last)) {
+    std::unique_lock lock(mutex_);
+    if (work_done_.wait_for(lock, std::chrono::milliseconds(20), [&] { return done_ >= last; })) return;
+  }
+  Cancel();
+  // At the level of errors, which is the default one.
+  Log(LogLevel::kError, "warning",
+      fmt::format("a forced reset dropped the work of {}, which was waiting for other ranks", timeline_->name()));
+}
+
+// Each step leads to a task that was submitted earlier, so this ends.
+bool Stream::IsStuckBefore(Ticket ticket) const {
+  std::unique_lock lock(mutex_);
+  if (issued_ >= ticket || running_.empty()) return false;
+  const Queued& latest = running_.back();
+  if (latest.task.needs_peers) return Clock::now() - latest.started >= std::chrono::seconds(1);
+  const auto awaited = latest.task.awaits;
+  lock.unlock();
+  return awaited && awaited->first->IsStuckBefore(awaited->second);
+}
+
 void Stream::StartThread() {
   const bool traced = Tracing();
   auto queue = backend_.CreateQueue({.device = device_, .threads = 0, .stop = stop_.get_token()});
@@ -159,6 +183,7 @@ void Stream::Serve() {
     if (waiting_.empty()) break;
     work_done_.wait(lock, [this] { return issued_ - done_ < kMostInFlight; });
     const Task& task = waiting_.front().task;
+    if (task.needs_peers) waiting_.front().started = Clock::now();
     running_.splice(running_.end(), waiting_, waiting_.begin());
     lock.unlock();
     Issue(task, stop);

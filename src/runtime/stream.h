@@ -14,6 +14,7 @@
 
 #include "core/error.h"
 #include "core/function_ref.h"
+#include "runtime/check/timeline.h"
 #include "runtime/memory.h"
 #include "runtime/task.h"
 
@@ -62,12 +63,18 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void Close();
   void Cancel();
 
+  // Waits for the work so far, but cancels the stream once that work is behind a collective, here or through events,
+  // that has run for a second.
+  void CancelIfStuck();
+
  private:
   struct Queued {
     Task task;
     std::vector<std::shared_ptr<const Allocation>> blocks;
+    Clock::time_point started{};
   };
 
+  bool IsStuckBefore(Ticket ticket) const;
   bool Observe(Ticket ticket) const;
   void StartThread();
   void Serve();

@@ -11,9 +11,10 @@
 #include "backend/backend.h"
 #include "core/function_ref.h"
 #include "core/tensor_view.h"
-#include "runtime/check/timeline.h"
 
 namespace foothill {
+
+class Stream;
 
 inline constexpr std::string_view kWorkspaceName = "workspace";
 
@@ -45,7 +46,8 @@ struct Task {
   std::function<void(Queue& queue, const std::stop_token& stop)> run;
 
   Rules rules = Rules::kCopy;
-  std::optional<std::pair<std::shared_ptr<check::Timeline>, uint64_t>> awaits = std::nullopt;  // another stream's task
+  std::optional<std::pair<std::shared_ptr<const Stream>, uint64_t>> awaits = std::nullopt;  // another stream's task
+  bool needs_peers = false;  // ends only if other ranks take part
 };
 
 // Runs `work` on the queue. When tracing, that makes a span with the call's name and its arguments' shapes.

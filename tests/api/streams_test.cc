@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "support/device.h"
 #include "support/gate.h"
 
@@ -77,6 +79,19 @@ TEST_F(Streams, DestroyWaitsAndForceCancels) {
   EXPECT_TRUE(dropped.Untouched());
   EXPECT_REFUSED(aclrtDestroyStream(stream), ACL_ERROR_RT_INVALID_HANDLE, "not a live stream");
   EXPECT_REFUSED(aclrtDestroyStream(nullptr), ACL_ERROR_INVALID_PARAM, "stream is null");
+}
+
+TEST_F(Streams, DestroyWaitsInAForcedResetIfNoPeerIsNeeded) {
+  Gate gate;
+  ASSERT_OK(aclrtSetDevice(3));
+  gate.Hold(nullptr);
+  SetLater(7, nullptr);
+  ASSERT_OK(aclrtSetDevice(0));
+  std::thread reset([] { EXPECT_OK(aclrtResetDeviceForce(3)); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(1200));  // longer than a collective is given
+  gate.Open();
+  reset.join();
+  EXPECT_EQ(cell.Read()[0], 7);
 }
 
 TEST_F(Streams, AWaitKeepsTheRecordThatCameBeforeIt) {

@@ -153,6 +153,30 @@ TEST_P(FaultsAcross, ARankThatStalls) {
   });
 }
 
+TEST_P(FaultsAcross, AForcedResetEndsAStuckCollective) {
+  OnCluster(GetParam(), [](const Rank& self) {
+    const DeviceArray<float> data(64);
+    if (self.rank == 1) {
+      aclrtEvent after = nullptr;
+      EXPECT_OK(aclrtCreateEvent(&after));
+      EXPECT_OK(SumInPlace(self, self.world, data, 64));
+      EXPECT_OK(aclrtRecordEvent(after, self.stream));
+      // First a device whose only work is to wait for that one.
+      for (const int device : {9, 1}) {
+        EXPECT_OK(aclrtSetDevice(device));
+        EXPECT_OK(aclrtStreamWaitEvent(nullptr, after));
+        EXPECT_OK(aclrtResetDeviceForce(device));
+      }
+      EXPECT_OK(aclrtSetDevice(1));
+      EXPECT_OK(aclrtDestroyEvent(after));
+    }
+    self.meet();
+    if (self.rank == 1) return;
+    EXPECT_OK(SumInPlace(self, self.world, data, 64));
+    ExpectFault(self.stream, self.world, HCCL_E_REMOTE, "rank 1 of .* was ended");
+  });
+}
+
 INSTANTIATE_TEST_SUITE_P(Clusters, FaultsAcross, testing::Values(Cluster{4}, Cluster{4, 4}), NameOfCluster);
 
 // The time-out is half an hour, so only the watch on the peers can end these in time.

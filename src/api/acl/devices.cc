@@ -46,11 +46,11 @@ aclError aclrtGetDevice(int32_t* deviceId) {
 }
 
 aclError aclrtResetDevice(int32_t deviceId) {
-  return AclDoor(__func__, [&] { ResetDevice(deviceId, /*all_users=*/false); });
+  return AclDoor(__func__, [&] { ResetDevice(deviceId, /*force=*/false); });
 }
 
 aclError aclrtResetDeviceForce(int32_t deviceId) {
-  return AclDoor(__func__, [&] { ResetDevice(deviceId, /*all_users=*/true); });
+  return AclDoor(__func__, [&] { ResetDevice(deviceId, /*force=*/true); });
 }
 
 aclError aclrtSynchronizeDevice() {

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/shared_bytes.h"
 #include "runtime/check/block.h"
+#include "runtime/stream.h"
 
 namespace foothill::check {
 namespace {
@@ -169,7 +170,7 @@ void Admit(const Task& task, const std::shared_ptr<Timeline>& stream, uint64_t t
         fmt::format("{} is an input that nothing has written: {}", access.argument, block.Describe(access.touched())));
   }
 
-  if (task.awaits) stream->Await(ticket, task.awaits->first, task.awaits->second);
+  if (task.awaits) stream->Await(ticket, task.awaits->first->timeline(), task.awaits->second);
   for (const auto& [access, block] : placed) {
     if (stream) block.Add({access.argument, access.touched(), access.writes, site, stream, ticket});
     // What a workspace is left holding is of no use to anyone.
