@@ -12,9 +12,22 @@
 
 namespace foothill {
 
+// Gloo's Handler, whose callback takes the loop as well as the events since March 2025.
+template <class Callback = decltype(&gloo::transport::tcp::Handler::handleEvents)>
+class EventHandler;
+
+template <class... Arguments>
+class EventHandler<void (gloo::transport::tcp::Handler::*)(Arguments...)> : public gloo::transport::tcp::Handler {
+ public:
+  void handleEvents(Arguments... /*arguments*/) final { OnEvent(); }
+
+ private:
+  virtual void OnEvent() = 0;
+};
+
 // Gloo's thread spins while a caller holds the lock of a link that has events, and on a busy machine it takes the very
 // core that the caller needs. While this is locked, the thread sleeps instead. Several callers may lock it at once.
-class LoopPause final : public gloo::transport::tcp::Handler {
+class LoopPause final : public EventHandler<> {
  public:
   explicit LoopPause(std::shared_ptr<gloo::transport::tcp::Device> device)
       : device_(std::move(device)), event_(eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE)) {
@@ -44,13 +57,13 @@ class LoopPause final : public gloo::transport::tcp::Handler {
     resumed_.notify_one();
   }
 
+ private:
   // Never for long, because a caller whose link fails waits for the thread to come round.
-  void handleEvents(int /*events*/) override {
+  void OnEvent() override {
     std::unique_lock guard(mutex_);
     resumed_.wait_for(guard, std::chrono::milliseconds(2), [this] { return callers_ == 0; });
   }
 
- private:
   const std::shared_ptr<gloo::transport::tcp::Device> device_;
   const int event_;  // readable while there are callers
   std::mutex mutex_;
