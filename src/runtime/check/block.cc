@@ -24,30 +24,22 @@ std::string Block::Describe(const TensorView& view) const {
 }
 
 const Use* Block::Conflict(const TensorView& view, bool writes, const Timeline* stream) const {
-  for (const std::deque<Use>& uses : uses_) {
-    const uint64_t done = uses.front().stream->DoneBefore(stream);
-    for (auto use = uses.rbegin(); use != uses.rend() && use->ticket > done; ++use) {
-      if ((writes || use->writes) && ShareBytes(view, use->view)) return &*use;
-    }
+  for (const StreamUses& uses : uses_) {
+    const uint64_t done = uses.stream->DoneBefore(stream);
+    const Use* write = uses.writes.Latest(view, done);
+    const Use* read = writes ? uses.reads.Latest(view, write != nullptr ? write->ticket : done) : nullptr;
+    if (read != nullptr || write != nullptr) return read != nullptr ? read : write;
   }
   return nullptr;
 }
 
 void Block::Add(Use use) {
-  for (std::deque<Use>& uses : uses_) {
-    while (!uses.empty() && uses.front().ticket <= uses.front().stream->retired()) uses.pop_front();
-  }
-  std::erase_if(uses_, [](const std::deque<Use>& uses) { return uses.empty(); });
-  const auto found = std::ranges::find(uses_, use.stream, [](const auto& uses) { return uses.front().stream; });
-  std::deque<Use>& uses = found != uses_.end() ? *found : uses_.emplace_back(1, use);
-  // A later use of the same view finds all that an earlier one would, so a loop's uses do not pile up.
-  constexpr ptrdiff_t kRecent = 8;
-  const auto same = std::find_if(uses.end() - std::min(kRecent, std::ssize(uses)), uses.end(), [&](const Use& earlier) {
-    return earlier.writes == use.writes && IsSameView(earlier.view, use.view);
-  });
-  if (same == uses.end()) return uses.push_back(std::move(use));
-  std::move(same + 1, uses.end(), same);
-  uses.back() = std::move(use);
+  std::erase_if(uses_, [](const StreamUses& uses) { return uses.last_ticket <= uses.stream->retired(); });
+  const auto found = std::ranges::find(uses_, use.stream, &StreamUses::stream);
+  StreamUses& uses = found != uses_.end() ? *found : uses_.emplace_back(StreamUses{use.stream});
+  uses.last_ticket = use.ticket;
+  UseIndex& index = use.writes ? uses.writes : uses.reads;
+  index.Add(std::move(use), uses.stream->retired());
 }
 
 bool Block::AnyWritten(const TensorView& view) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,19 +8,10 @@
 
 #include "runtime/check/call_site.h"
 #include "runtime/check/timeline.h"
+#include "runtime/check/use_index.h"
 #include "runtime/memory.h"
 
 namespace foothill::check {
-
-// One task's use of a block.
-struct Use {
-  std::string_view argument;
-  TensorView view;
-  bool writes;
-  std::shared_ptr<const CallSite> site;
-  std::shared_ptr<Timeline> stream;
-  uint64_t ticket;
-};
 
 // What checked mode knows of one allocation.
 class Block {
@@ -51,12 +41,19 @@ class Block {
   void MarkFreed();
 
  private:
+  struct StreamUses {
+    std::shared_ptr<Timeline> stream;
+    uint64_t last_ticket = 0;
+    UseIndex reads{};
+    UseIndex writes{};
+  };
+
   MemoryKind kind_;
   std::span<std::byte> asked_;
   std::shared_ptr<const Allocation> allocation_;  // keeps the address from being handed out again
   std::shared_ptr<const CallSite> allocated_ = CallSite::Current();
   std::shared_ptr<const CallSite> freed_;
-  std::vector<std::deque<Use>> uses_;                // of each stream, by ticket; none is empty
+  std::vector<StreamUses> uses_;
   std::map<std::byte*, std::byte*> written_ranges_;  // apart from each other
   std::vector<TensorView> written_views_;
 };
