@@ -25,6 +25,18 @@ TEST_F(Memory, BlocksAreAlignedAndFreedOnce) {
   EXPECT_REFUSED(aclrtFree(nullptr), ACL_ERROR_INVALID_PARAM, "devPtr is null");
 }
 
+TEST_F(Memory, DeviceBlocksAreAlignedTo512Bytes) {
+  std::vector<void*> blocks;
+  for (size_t size = 1; size < (size_t{8} << 20); size = size * 2 + 1) {
+    ASSERT_OK(aclrtMalloc(&blocks.emplace_back(), size, ACL_MEM_MALLOC_HUGE_FIRST));
+    ASSERT_OK(aclrtMallocAlign32(&blocks.emplace_back(), size, ACL_MEM_MALLOC_NORMAL_ONLY));
+  }
+  for (void* block : blocks) {
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(block) % 512, 0);
+    EXPECT_OK(aclrtFree(block));
+  }
+}
+
 TEST_F(Memory, BadSizesAreRefused) {
   void* block = nullptr;
   EXPECT_REFUSED(aclrtMalloc(&block, 0, ACL_MEM_MALLOC_HUGE_FIRST), ACL_ERROR_INVALID_PARAM, "size is 0");

@@ -56,7 +56,10 @@ class CpuQueue final : public Queue {
 
 class CpuBackend final : public Backend {
  public:
-  void* Allocate(MemoryKind /*kind*/, int /*device*/, size_t bytes) override { return AllocateHost(bytes).release(); }
+  // Ascend documents 64 bytes, but its programs count on more.
+  void* Allocate(MemoryKind /*kind*/, int /*device*/, size_t bytes) override {
+    return AllocateHost(bytes, /*alignment=*/512).release();
+  }
   void Free(MemoryKind /*kind*/, int /*device*/, void* memory) noexcept override { HostDeleter()(memory); }
 
   // Every virtual device draws on the host's memory.

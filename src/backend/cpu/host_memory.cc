@@ -7,15 +7,14 @@
 namespace foothill::cpu {
 namespace {
 
-constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 }  // namespace
 
-HostMemory AllocateHost(size_t bytes) {
+HostMemory AllocateHost(size_t bytes, size_t alignment) {
   const bool huge = bytes >= kHugePage;
   void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) {
+  if (posix_memalign(&memory, huge ? kHugePage : alignment, bytes) != 0) {
     Fail(Fault::kOutOfMemory, "cannot allocate {} bytes", bytes);
   }
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // a hint, so failure is harmless
