@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <initializer_list>
 #include <string_view>
 
 #include "core/error.h"
+#include "core/log.h"
 
 namespace foothill {
 namespace {
@@ -45,21 +47,41 @@ std::optional<T> ChoiceVariable(const char* name, std::initializer_list<std::str
 
 bool FlagVariable(const char* name) { return ChoiceVariable<bool>(name, {"0", "1"}).value_or(false); }
 
+// A word that reads as a switch is taken as one, and not as the name of a file.
+std::optional<std::string> TraceVariable() {
+  const auto text = Variable("FOOTHILL_TRACE");
+  std::string word(text.value_or("0"));
+  for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (word == "0" || word == "off" || word == "no" || word == "false") return std::nullopt;
+  if (word == "1" || word == "on" || word == "yes" || word == "true") return "foothill-trace.json";
+  return std::optional<std::string>(text);
+}
+
 // As on Ascend, the list ends at the first entry that is malformed, out of range or out of order.
 int CountVisibleDevices(int devices) {
   const auto list = Variable("ASCEND_RT_VISIBLE_DEVICES");
   if (!list) return devices;
   int count = 0;
   int previous = -1;
-  for (const char* next = list->begin();;) {
+  const char* next = list->begin();
+  while (true) {
     int id = 0;
     const auto [end, error] = std::from_chars(next, list->end(), id);
-    if (error != std::errc() || id <= previous || id >= devices) return count;
+    if (error != std::errc() || id <= previous || id >= devices) break;
     ++count;
-    if (end == list->end() || *end != ',') return count;
     previous = id;
-    next = end + 1;
+    next = end;
+    if (next == list->end() || *next != ',') break;
+    ++next;
   }
+  if (const std::string_view rest(next, list->end()); rest.find_first_not_of(", ") != std::string_view::npos) {
+    Log(LogLevel::kError, "warning",
+        fmt::format(
+            "ASCEND_RT_VISIBLE_DEVICES is {}, which ends at {} and gives {} device{}: expected ascending numbers "
+            "below {} (FOOTHILL_DEVICES), with commas and no spaces",
+            Quoted(*list), Quoted(rest), count, count == 1 ? "" : "s", devices));
+  }
+  return count;
 }
 
 Settings ReadSettings() {
@@ -73,7 +95,7 @@ Settings ReadSettings() {
   settings.extensions = FlagVariable("FOOTHILL_EXTENSIONS");
   settings.strict = FlagVariable("FOOTHILL_STRICT");
   settings.check = FlagVariable("FOOTHILL_CHECK");
-  settings.trace = Variable("FOOTHILL_TRACE");
+  settings.trace = TraceVariable();
   settings.verbose = FlagVariable("FOOTHILL_VERBOSE");
   settings.launch_blocking = FlagVariable("ASCEND_LAUNCH_BLOCKING");
   settings.connect_seconds = IntegerVariable("HCCL_CONNECT_TIMEOUT", 1, 7200).value_or(settings.connect_seconds);

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 
 #include "aclnn/aclnn_base.h"
@@ -65,6 +66,42 @@ TEST(Process, SettingsShapeTheDevices) {
     EXPECT_STREQ(aclrtGetSocName(), "Ascend910B3");
     EXPECT_STREQ(foothillGetKernelName(ACL_BF16), "portable");
   });
+}
+
+TEST(Process, AListOfDevicesThatIsCutShortWarns) {
+  const auto expect = [](const char* list, uint32_t devices, const testing::Matcher<const std::string&>& log) {
+    const auto count_devices = [&] {
+      uint32_t count = 99;
+      EXPECT_OK(aclrtGetDeviceCount(&count));
+      EXPECT_EQ(count, devices);
+    };
+    InFreshProcess({{"ASCEND_RT_VISIBLE_DEVICES", list}, {"ASCEND_GLOBAL_LOG_LEVEL", "3"}}, count_devices, log);
+  };
+  expect("0, 1, 2", 1, HasSubstr(R"(warning: ASCEND_RT_VISIBLE_DEVICES is "0, 1, 2", which ends at " 1, 2")"));
+  expect("0 1", 1, HasSubstr("gives 1 device:"));
+  expect("1,3,2", 2, HasSubstr(R"(ends at "2" and gives 2 devices)"));
+  expect("6,7,8", 2, HasSubstr("below 8"));
+  expect("0,1,2", 3, testing::IsEmpty());
+  expect("0,1,", 2, testing::IsEmpty());
+}
+
+TEST(Process, ASwitchIsNotTheNameOfATrace) {
+  namespace fs = std::filesystem;
+  using Names = std::vector<std::string>;
+  const Names usual = {"foothill-trace.json"};
+  for (const auto& [value, files] : std::map<std::string, Names>{
+           {"0", {}}, {"OFF", {}}, {"false", {}}, {"1", usual}, {"True", usual}, {"./0", {"0"}}}) {
+    InFreshProcess({{"FOOTHILL_TRACE", value}}, [&expected = files] {
+      const fs::path folder = testing::TempDir() + "foothill-" + std::to_string(getpid());
+      fs::create_directory(folder);
+      fs::current_path(folder);
+      EXPECT_OK(aclInit(nullptr));
+      Names made;
+      for (const auto& entry : fs::directory_iterator(folder)) made.push_back(entry.path().filename());
+      EXPECT_EQ(made, expected);
+      fs::remove_all(folder);
+    });
+  }
 }
 
 TEST(Process, ErrorsAndLaunchesAreLogged) {

@@ -140,7 +140,7 @@ for line in sys.stdin:
 """
 
 
-@pytest.mark.parametrize("locked_from, locked_until, kept", [(0, 2, 4), (1, 3, 4), (1, 4, 4), (1, 5, 1)])
+@pytest.mark.parametrize(("locked_from", "locked_until", "kept"), [(0, 2, 4), (1, 3, 4), (1, 4, 4), (1, 5, 1)])
 def test_a_process_that_keeps_the_trace_locked_holds_nobody_up(tmp_path, locked_from, locked_until, kept):
     """The steps are four fills, the first with the start of the process, and then its exit."""
     path = tmp_path / "trace.json"
