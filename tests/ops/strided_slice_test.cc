@@ -17,13 +17,14 @@ struct SliceCall {
   int64_t ellipsis = 0;
   int64_t shrink = 0;
   int64_t open_ends = 0;
+  int64_t new_axes = 0;
 
   int Run(const aclTensor* self, aclTensor* out, aclrtStream stream) const {
     uint64_t size = 0;
     aclOpExecutor* executor = nullptr;
     const int status =
         aclnnStridedSliceGetWorkspaceSize(self, IntArray(begin).get(), IntArray(end).get(), IntArray(steps).get(), 0,
-                                          open_ends, ellipsis, 0, shrink, out, &size, &executor);
+                                          open_ends, ellipsis, new_axes, shrink, out, &size, &executor);
     return status != 0 ? status : LaunchAndWait(aclnnStridedSlice, size, executor, stream);
   }
 };
@@ -164,7 +165,7 @@ TEST_F(StridedSlice, RefusesNulls) {
   }
 }
 
-// A shrunk axis kept as size 1, one element under another rank, and an empty input with any output.
+// A shrunk axis kept as size 1, one element under another rank, an empty input with any output, and 9 dims.
 void RunUnportableSlices(const std::function<void(int status)>& check) {
   const Device device;
   const DeviceTensor self(ACL_INT32, {2, 2});
@@ -173,13 +174,17 @@ void RunUnportableSlices(const std::function<void(int status)>& check) {
   check(SliceCall{{1}, {0}, {1}, 0, 1}.Run(self.get(), row.get(), device.stream));
   check(SliceCall{{1, 1}, {2, 2}, {1, 1}}.Run(self.get(), DeviceTensor(ACL_INT32, {}).get(), device.stream));
   check(SliceCall{}.Run(DeviceTensor(ACL_INT32, {0, 2}).get(), row.get(), device.stream));
+  const DeviceTensor deep(ACL_INT32, {1, 1, 1, 1, 1, 1, 1, 2, 2});
+  const SliceCall seven_new_axes{.begin = Shape(7, 0), .end = Shape(7, 0), .steps = Shape(7, 1), .new_axes = 127};
+  check(seven_new_axes.Run(self.get(), deep.get(), device.stream));
+  EXPECT_TRUE(deep.Untouched() || deep.Read() == self.Read());
   EXPECT_TRUE(row.Untouched() || row.Read() == std::vector<double>({3, 4}));
 }
 
 TEST(StridedSliceSettings, UnportableOutputsWarn) {
   InFreshProcess(
       {{"ASCEND_GLOBAL_LOG_LEVEL", "3"}}, [] { RunUnportableSlices([](int status) { EXPECT_OK(status); }); },
-      testing::ContainsRegex("keeps a shrunk axis.*another rank.*self is empty"));
+      testing::ContainsRegex("keeps a shrunk axis.*another rank.*self is empty.*more than 8 dims"));
 }
 
 TEST(StridedSliceSettings, StrictModeRefusesThem) {

@@ -68,6 +68,7 @@ Plan PlanStridedSlice(const TensorView& self, const SliceIndex& index, const Ten
     Refuse("self is {}, expected at most {} dims", ToString(self.shape), kHighestSlicedRank);
   }
   CheckSliceIndex(index);
+  if (out.rank() > kHighestSlicedRank) policy.Unportable("out has more than 8 dims, which Ascend may refuse");
 
   Plan plan;
   plan.call = policy.call;
