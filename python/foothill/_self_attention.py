@@ -87,7 +87,7 @@ def self_attention(
         alibi_slopes: [heads]. With `causal`, each score loses its head's slope times the distance to the key.
 
     Returns:
-        [tokens, heads, features of `v`].
+        [tokens, heads, features of `v`]. Spare rows after the last sequence are 0.
     """
     _arrays.common_namespace(q, k, v)
     shapes = [tuple(x.shape) for x in (q, k, v)]  # type: ignore[attr-defined]
@@ -95,8 +95,8 @@ def self_attention(
         raise ValueError(f"q, k and v have shapes {shapes}, expected [tokens, heads, features] with equal tokens")
     tokens, _, size = shapes[0]
     sizes = _arrays.integers([tokens] if lengths is None else lengths)
-    if sum(sizes) != tokens or any(each < 0 for each in sizes):
-        raise ValueError(f"lengths must be at least 0 and sum to the {tokens} tokens of q, but sum to {sum(sizes)}")
+    if sum(sizes) > tokens or any(each < 0 for each in sizes):
+        raise ValueError(f"lengths must be at least 0 and fit the {tokens} tokens of q, but sum to {sum(sizes)}")
     scale = max(size, 1) ** -0.5 if scale is None else float(scale)
 
     # One engine serves both operators, and only this one has a backward pass.

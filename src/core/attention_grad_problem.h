@@ -18,7 +18,8 @@ struct AttentionGradProblem {
   HeadsView query_grad;
   HeadsView key_grad;
   HeadsView value_grad;
-  int64_t key_rows = 0;  // that each sequence has in key_grad and value_grad, with padding; 0 if they are packed
+  int64_t key_rows = 0;    // that each sequence has in key_grad and value_grad, with padding; 0 if they are packed
+  int64_t spare_keys = 0;  // packed rows of those two after the last sequence's keys
 };
 
 }  // namespace foothill

@@ -32,4 +32,14 @@ std::vector<Sequence> PaddedSequences(const Dims& query_lengths, const Dims& key
   return sequences;
 }
 
+void PadLastSequence(AttentionProblem& problem, int64_t query_rows) {
+  if (problem.sequences.empty()) {
+    problem.sequences.emplace_back();
+    problem.blocks = {};
+    problem.mask = {};
+  }
+  Sequence& last = problem.sequences.back();
+  last.padding = query_rows - last.first_query - last.queries;
+}
+
 }  // namespace foothill

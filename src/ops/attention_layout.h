@@ -27,4 +27,7 @@ void CheckSequenceCount(int64_t count, std::string_view name);
 std::vector<Sequence> PackedSequences(const Dims& query_lengths, const Dims& key_lengths);
 std::vector<Sequence> PaddedSequences(const Dims& query_lengths, const Dims& key_lengths, int64_t query_rows);
 
+// Makes the packed rows after the last sequence its padding. With no sequence, it adds an empty one that has no masks.
+void PadLastSequence(AttentionProblem& problem, int64_t query_rows);
+
 }  // namespace foothill

@@ -111,7 +111,7 @@ TEST(BlockSparseRefusals, Lengths) {
       {"actualSeqLengthsKv[0] is -1", [](auto& call) { call.query_lengths = Shape{1}, call.key_lengths = Shape{-1}; }},
       {"TND needs them", [](auto& call) { MakePacked(call, {}, {}); }},
       {"not running totals", [](auto& call) { MakePacked(call, Shape{4, 10}, Shape{4, 10}); }},
-      {"actualSeqLengthsKv sums to 9", [](auto& call) { MakePacked(call, Shape{4, 6}, Shape{4, 5}); }},
+      {"actualSeqLengthsKv sums to 11", [](auto& call) { MakePacked(call, Shape{4, 6}, Shape{4, 7}); }},
   });
 }
 
@@ -124,6 +124,12 @@ const std::initializer_list<SparseRefusal> kUnportableSparseCalls = {
     {"longest lengths", [](auto& call) {
        call.query_lengths = call.key_lengths = Shape{100};
        Reshape(call.block_mask, {1, 2, 1, 1});
+     }},
+    {"spare rows", [](auto& call) {
+       MakePacked(call, Shape{10}, Shape{9});
+       Reshape(call.block_mask, {1, 2, 1, 1});
+       Reshape(call.output, {10, 2, 64});
+       Reshape(call.lse, {10, 2, 1});
      }},
     {"BSND", [](auto& call) {
        call = BlockSparseCall::Ones(2, 2, 2);

@@ -49,6 +49,21 @@ def test_alibi(compiled):
     assert_near(out, exact(*qkv, after=0, bias=-SLOPES[:, None, None] * distance))
 
 
+@pytest.mark.parametrize("sizes", [(64, 64), (192, 128)])
+def test_spare_rows_are_zero_and_may_hold_nan(sizes):
+    qkv = inputs(*sizes, dtype=torch.float32)
+    trained = sizes[0] == sizes[1]
+    padded = [torch.cat([x, torch.full_like(x[:7], torch.nan)]).requires_grad_(trained) for x in qkv]
+    results = [self_attention(*padded, LENGTHS, causal=True)]
+    expected = [exact(*(x.requires_grad_() for x in qkv), after=0)]
+    if trained:
+        results += torch.autograd.grad(results[0].square().sum(), padded)
+        expected += torch.autograd.grad(expected[0].square().sum(), qkv)
+    for result, exact_result in zip(results, expected, strict=True):
+        assert_near(result[:200], exact_result)
+        assert (result[200:] == 0).all()
+
+
 def test_gradient_works_or_is_refused():
     qkv = [x.requires_grad_() for x in inputs(dtype=torch.float32)]
     losses = self_attention(*qkv, LENGTHS, causal=True).square().sum(), exact(*qkv, after=0).square().sum()

@@ -59,12 +59,13 @@ TokenRows::TokenRows(const SparseCase& config, Shape sequence_lengths, int64_t h
       lengths(std::move(sequence_lengths)),
       heads(head_count),
       starts(lengths.size()),
-      padded(std::ranges::max(lengths) + (layout == "TND" ? 0 : config.padding)) {
+      padded(std::ranges::max(lengths) + (layout == "TND" ? 0 : config.padding)),
+      spare(layout == "TND" ? config.padding : 0) {
   std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), int64_t{0});
 }
 
 Shape TokenRows::ShapeWith(int64_t features) const {
-  if (layout == "TND") return {starts.back() + lengths.back(), heads, features};
+  if (layout == "TND") return {starts.back() + lengths.back() + spare, heads, features};
   if (layout == "BNSD") return {std::ssize(lengths), heads, padded, features};
   return {std::ssize(lengths), padded, heads, features};
 }

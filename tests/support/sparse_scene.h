@@ -20,7 +20,7 @@ struct SparseCase {
   int64_t block_keys = 128;
   Shape query_lengths = {1};
   Shape key_lengths = {1};
-  int64_t padding = 0;  // tokens past the longest sequence, in the padded layouts
+  int64_t padding = 0;  // tokens past the longest sequence, or in TND after the last
   double density = 0.5;
   int64_t dropped_first_blocks = 0;
   bool heads_share_blocks = false;  // by a stride of 0
@@ -61,6 +61,7 @@ struct TokenRows {
   int64_t heads;
   Shape starts;
   int64_t padded;
+  int64_t spare;
 };
 
 struct SparseOutcome {

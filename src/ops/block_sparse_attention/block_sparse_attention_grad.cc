@@ -37,7 +37,12 @@ AttentionGradProblem ReadGradProblem(const BlockSparseAttentionGradArguments& ar
   if (!output_grad.contiguous() || !output.contiguous() || !lse.contiguous()) {
     policy.Unportable("dout, attentionOut or softmaxLse is strided, which Ascend may refuse");
   }
-  if (layout != Layout::kTnd) problem.key_rows = key.shape[TokenAxis(layout)];
+  if (layout == Layout::kTnd) {
+    const Sequence& last = problem.forward.sequences.back();
+    problem.spare_keys = key.shape[0] - last.first_key - last.keys;
+  } else {
+    problem.key_rows = key.shape[TokenAxis(layout)];
+  }
   return problem;
 }
 

@@ -37,6 +37,7 @@ class BlockSparseReader {
     ReadBlockMask();
     ReadTokenMasks(arguments, problem_);
     ReadOutputs(output);
+    if (layout_ == Layout::kTnd) ReadSpareRows();
     problem_.scale = static_cast<float>(arguments.scale);
   }
 
@@ -199,6 +200,15 @@ class BlockSparseReader {
     CheckShape(lse, "softmaxLse", lse_shape, "the shape of query with a last dim of 1");
     if (forward_) CheckWritable(lse, "softmaxLse");
     problem_.lse = HeadsOf(lse, layout_);
+  }
+
+  void ReadSpareRows() {
+    PadLastSequence(problem_, query_.shape[0]);
+    const Sequence& last = problem_.sequences.back();
+    if (last.padding > 0 || (!paged_ && last.first_key + last.keys < key_.shape[0])) {
+      policy_.Unportable(
+          "query or key has spare rows after the last sequence: their results are 0 here, and may not be on Ascend");
+    }
   }
 
   const BlockSparseAttentionArguments& arguments_;

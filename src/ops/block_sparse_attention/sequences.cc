@@ -11,7 +11,7 @@ namespace {
 struct TokenRoom {
   std::string_view tensor;
   int64_t tokens;
-  bool packed;  // all sequences share them, and must use them up
+  bool packed;  // all sequences share them
 };
 
 void CheckLengthsFit(const Dims& lengths, std::string_view name, int64_t batch, const TokenRoom& room) {
@@ -27,9 +27,9 @@ void CheckLengthsFit(const Dims& lengths, std::string_view name, int64_t batch, 
     }
     total += lengths[index];
   }
-  if (room.packed && total != room.tokens) {
-    Refuse("{} sums to {}, expected the {} tokens of {} (give lengths, not running totals)", name, total, room.tokens,
-           room.tensor);
+  if (room.packed && total > room.tokens) {
+    Refuse("{} sums to {}, expected at most the {} tokens of {} (give lengths, not running totals)", name, total,
+           room.tokens, room.tensor);
   }
 }
 

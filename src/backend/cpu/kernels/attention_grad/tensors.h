@@ -91,9 +91,12 @@ class PlaneTensors {
 
   void WritePadding() const {
     static constexpr std::array<float, kLargestHeadSize> kZeros{};
-    for (int64_t key = sequence_.keys; key < problem_.key_rows; ++key) WriteKey(key, kZeros.data(), kZeros.data());
+    const bool last = plane_.sequence() + 1 == std::ssize(forward_.sequences);
+    const int64_t key_rows = std::max(problem_.key_rows, sequence_.keys + (last ? problem_.spare_keys : 0));
+    for (int64_t key = sequence_.keys; key < key_rows; ++key) WriteKey(key, kZeros.data(), kZeros.data());
     const int64_t group = forward_.heads / forward_.kv_heads;
-    for (int64_t query = sequence_.queries; query < sequence_.queries + sequence_.padding; ++query) {
+    const int64_t first = sequence_.first_query + sequence_.queries;
+    for (int64_t query = first; query < first + sequence_.padding; ++query) {
       for (int64_t head = plane_.kv_head() * group; head < (plane_.kv_head() + 1) * group; ++head) {
         WriteRow(problem_.query_grad, problem_.query_grad.Offset(plane_.sequence(), head, query), kZeros.data(), 1);
       }
