@@ -11,11 +11,12 @@
 namespace foothill {
 namespace {
 
-bool IsFirstWarning(const std::string& warning) {
+void WarnOnce(std::string_view topic, const std::string& warning) {
   static std::mutex mutex;
   static auto* const given = new std::set<std::string>;
   const std::scoped_lock lock(mutex);
-  return given->insert(warning).second;
+  // At the level of errors, which is the default one.
+  if (given->insert(warning).second) Log(LogLevel::kError, topic, warning);
 }
 
 }  // namespace
@@ -28,9 +29,11 @@ Policy Policy::FromSettings(std::string_view call) {
 void Policy::Unportable(std::string_view what) const {
   if (portability == Portability::kIgnore) return;
   if (portability == Portability::kRefuse) Refuse("{} (refused because FOOTHILL_STRICT=1)", what);
-  const std::string warning = fmt::format("{}: {}", call, what);
-  // At the level of errors, which is the default one.
-  if (IsFirstWarning(warning)) Log(LogLevel::kError, "portability warning", warning);
+  WarnOnce("portability warning", fmt::format("{}: {}", call, what));
+}
+
+void Policy::Caution(std::string_view what) const {
+  if (portability != Portability::kIgnore) WarnOnce("warning", fmt::format("{}: {}", call, what));
 }
 
 void Policy::Extension(std::string_view what) const {

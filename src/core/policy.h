@@ -21,6 +21,9 @@ struct FOOTHILL_PRIVATE Policy {
   // Input that only some Ascend releases or chips take. Each `what` warns once, so it must not quote values.
   void Unportable(std::string_view what) const;
 
+  // Input that Ascend documents, but that is probably a mistake or may fail there. Warns likewise, and never refuses.
+  void Caution(std::string_view what) const;
+
   // Input that Ascend refuses and Foothill can run. `what` names the value and Ascend's rule.
   void Extension(std::string_view what) const;
 };

@@ -44,6 +44,11 @@ struct AttentionRequest {
     Set(kFactors, shape, ACL_FLOAT);
   }
 
+  void UseSingleQueries() {
+    Set(kQuery, {2, 4, 32});
+    inputs[kLengths] = {{2, 2}, {1, 1, 3, 5}};
+  }
+
   AttentionParam param;
   std::vector<AtbArgument> inputs = {DeviceTensor(ACL_BF16, {8, 4, 32}), DeviceTensor(ACL_BF16, {8, 2, 32}),
                                      DeviceTensor(ACL_BF16, {8, 2, 32}), DeviceTensor(ACL_BF16, {5, 5}),
@@ -172,11 +177,49 @@ TEST(SelfAttentionRefusals, StrictModeRefusesWhatAscendIgnoresOrLacks) {
     ExpectAttentionRefusals(atb::ERROR_INVALID_PARAM, false, {
         {"qScale", [](Request& r) { r.param.qScale = 2; }},
         {"clampType", [](Request& r) { r.param.clampType = AttentionParam::CLAMP_TYPE_MIN_MAX; }},
-        {"unequal lengths", [](Request& r) { r.inputs[kLengths] = {{2, 2}, {4, 4, 3, 5}}; }},
+        {"seqlen has a 0", [](Request& r) { r.inputs[kLengths] = {{2, 3}, {4, 0, 4, 3, 1, 4}}; }},
         {"more tokens", [](Request& r) { r.inputs[kLengths] = {{2}, {3, 4}}; }},
         {"one byte per key", [](Request& r) { r.Set(kMask, {5, 5}, ACL_BOOL); }},
-        {"logN", [](Request& r) { r.UseLogN({5}); }},
+        {"FLOAT16 slopes or logN", [](Request& r) { r.UseLogN({5}), r.Set(kFactors, {5}, ACL_FLOAT16); }},
     });
+  });
+}
+
+void ExpectStrictModeTakes(const testing::Matcher<const std::string&>& log,
+                           std::initializer_list<void (*)(Request&)> changes) {
+  InFreshProcess({{"FOOTHILL_STRICT", "1"}, {"ASCEND_GLOBAL_LOG_LEVEL", "3"}}, [&] {
+    const Device device;
+    for (const auto change : changes) {
+      Request request;
+      change(request);
+      EXPECT_OK(AtbCall(request.param, device.stream).Run(request.inputs));
+    }
+  }, log);
+}
+
+TEST(SelfAttentionRefusals, StrictModeTakesWhatAscendDocuments) {
+  ExpectStrictModeTakes(testing::IsEmpty(), {
+      [](Request& r) { r.UseLogN({5}); },
+      [](Request& r) { r.SetHeadSize(32, ACL_FLOAT16), r.Set(kMask, {5, 5}, ACL_FLOAT16), r.UseLogN({5}); },
+      [](Request& r) { r.SetHeadSize(32, ACL_FLOAT16), r.SetMask(4, {1}), r.Set(kMask, {256, 256}, ACL_FLOAT16); },
+      [](Request& r) { r.inputs[kLengths] = {{2, 2}, {4, 4, 3, 5}}; },
+      [](Request& r) { r.inputs[kLengths] = {{2, 2}, {3, 5, 3, 5}, ACL_UINT32}, r.SetMask(3, {128, 128}); },
+      [](Request& r) { r.UseSingleQueries(), r.SetMask(1, {2, 1, 5}); },
+  });
+}
+
+TEST(SelfAttentionRefusals, AMaskWarnsOfUnequalLengths) {
+  const auto once = [](const std::string& text) { return testing::MatchesRegex("foothill: warning: [^\n]*" + text + "[^\n]*\n"); };
+  ExpectStrictModeTakes(once("sees only key 0"), {
+      [](Request& r) { r.UseSingleQueries(), r.SetMask(3, {128, 128}); },
+      [](Request& r) { r.UseSingleQueries(), r.SetMask(8, {512, 512}); },
+  });
+  ExpectStrictModeTakes(once("sees only key 0"), {
+      [](Request& r) { r.inputs[kLengths] = {{2, 2}, {4, 4, 3, 5}}, r.param.isTriuMask = 1; },
+  });
+  ExpectStrictModeTakes(once("first row of a square mask"), {[](Request& r) { r.UseSingleQueries(); }});
+  ExpectStrictModeTakes(once("more queries than keys"), {
+      [](Request& r) { r.inputs[kLengths] = {{2, 2}, {3, 5, 4, 4}}; },
   });
 }
 // clang-format on

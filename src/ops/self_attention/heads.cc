@@ -213,20 +213,13 @@ AttentionProblem SelfAttentionHeads::Problem(const TensorView& output) const {
                                 : PackedSequences(query_lengths, key_lengths);
   for (Sequence& sequence : problem.sequences) {
     if (key_.sequences) sequence.first_key = 0;
-    const bool runs_on_ascend = has_.high_precision || has_.mla
-                                    ? sequence.queries > 0 && sequence.keys > 0
-                                    : sequence.queries == sequence.keys || sequence.queries == 1;
-    if (!runs_on_ascend && !has_.bnsd) {
+    if (has_.bnsd || (sequence.queries > 0 && sequence.keys > 0)) continue;
+    if (has_.high_precision || has_.mla || sequence.keys > 0 || sequence.queries > 1) {
       policy_.Unportable(
-          "Ascend takes unequal lengths only with KERNELTYPE_HIGH_PRECISION, MLA or one query, and "
-          "empty sequences only without the first two");
+          "seqlen has a 0, which Ascend takes only for both lengths, and without KERNELTYPE_HIGH_PRECISION or MLA");
     }
   }
-  if (!has_.bnsd) {
-    if (problem.sequences.empty()) problem.sequences.emplace_back();
-    Sequence& last = problem.sequences.back();
-    last.padding = query_.tokens - last.first_query - last.queries;
-  }
+  if (!has_.bnsd) PadLastSequence(problem, query_.tokens);
   return problem;
 }
 

@@ -1,5 +1,6 @@
 #include "ops/self_attention/mask.h"
 
+#include <algorithm>
 #include <array>
 #include <tuple>
 
@@ -115,13 +116,30 @@ void SelfAttentionMask::SetPlaneStrides(const AttentionProblem& problem, HeadsVi
   }
 }
 
+void SelfAttentionMask::WarnOfUnequalLengths(const AttentionProblem& problem) const {
+  const Lengths longest = LongestOf(problem.sequences);
+  if (longest.keys < longest.queries) policy_.Caution("with a mask, Ascend may refuse more queries than keys");
+  const auto has_fewer_queries = [](const Sequence& each) { return each.queries > 0 && each.queries < each.keys; };
+  if (std::ranges::none_of(problem.sequences, has_fewer_queries)) return;
+  if (problem.band.after == 0) {
+    policy_.Caution(
+        "a causal mask meets fewer queries than keys: it starts at the top left, so the first query sees only key 0. "
+        "To "
+        "align the last query with the last key, put that in a MASK_TYPE_NORM mask, with isTriuMask 0");
+  } else if (param_.maskType == MaskParam::MASK_TYPE_NORM && longest.queries == 1 && rows_ == columns_ &&
+             rows_ > (nz_ ? TokenMask::kGroup : 1)) {
+    policy_.Caution(
+        "single queries read the first row of a square mask, so under a causal one they see only key 0: give a mask of "
+        "[batch, 1, keys]");
+  }
+}
+
 void SelfAttentionMask::AddTo(AttentionProblem& problem) const {
   if (param_.isTriuMask > 1) Refuse("isTriuMask is {}, expected 0 or 1", param_.isTriuMask);
   if (!has_.masked) return;
   const Lengths longest = LongestOf(problem.sequences);
-  if (longest.keys < longest.queries || longest.queries == 0) {
-    CheckAs(atb::ERROR_RT_FAIL,
-            [&] { policy_.Unportable("with a mask, Ascend needs some queries, and at least as many keys"); });
+  if (longest.queries == 0 || longest.keys == 0) {
+    CheckAs(atb::ERROR_RT_FAIL, [&] { policy_.Unportable("with a mask, Ascend needs some queries and some keys"); });
   }
   if (param_.maskType == MaskParam::MASK_TYPE_SLIDING_WINDOW_NORM && longest.queries == 1) {
     CheckAs(atb::ERROR_RT_FAIL,
@@ -129,6 +147,7 @@ void SelfAttentionMask::AddTo(AttentionProblem& problem) const {
   }
 
   if (param_.isTriuMask == 1 || param_.maskType >= MaskParam::MASK_TYPE_NORM_COMPRESS) problem.band.after = 0;
+  WarnOfUnequalLengths(problem);
   if (has_.window) problem.band.before = int64_t{param_.windowSize} - 1;
   if (has_.slopes && !tokens_.folded) {
     using Distance = PositionBias::Distance;

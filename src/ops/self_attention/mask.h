@@ -23,6 +23,7 @@ class SelfAttentionMask {
   bool IsTable(int64_t side) const { return planes_.empty() && rows_ == side && columns_ == side; }
   bool IsCausalTable() const { return IsTable(128) || IsTable(2048); }
   void SetPlaneStrides(const AttentionProblem& problem, HeadsView& values) const;
+  void WarnOfUnequalLengths(const AttentionProblem& problem) const;
 
   const SelfAttentionParam& param_;
   const SelfAttentionFeatures has_;

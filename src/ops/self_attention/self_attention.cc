@@ -28,22 +28,20 @@ void CheckAllFactors(const SelfAttentionParam& param, const SelfAttentionInputs&
     CheckAs(atb::ERROR_INVALID_TENSOR_DIM, [&] { CheckShape(vector, name, {param.headNum}, "[headNum]"); });
     return vector.type;
   };
-  // One family of chips wants float16 factors and float16 data. The other wants float32 factors and float32 scores.
-  const auto check_pairing = [&](DType type, bool float_scores, bool on_both_families) {
-    if (type == DType::kFloat16 ? output_type == DType::kFloat16 && on_both_families : float_scores) return;
+  const auto check_pairing = [&](DType type, bool on_chips_of_half_factors) {
+    if (type != DType::kFloat16 || (output_type == DType::kFloat16 && on_chips_of_half_factors)) return;
     policy.Unportable(
-        "Ascend takes FLOAT slopes or logN only with KERNELTYPE_HIGH_PRECISION (slopes: or BF16), and "
-        "FLOAT16 ones only with FLOAT16 data and no left-aligned ALiBi");
+        "Ascend takes FLOAT16 slopes or logN only with FLOAT16 data, and not with left-aligned ALiBi or "
+        "KERNELTYPE_EXP_M8V2");
   };
   if (has.slopes) {
     check_pairing(by_head(inputs.slopes, "slopes", DType::kFloat32),
-                  has.high_precision || output_type != DType::kFloat16,
                   param.maskType != SelfAttentionParam::MASK_TYPE_ALIBI_COMPRESS_LEFT_ALIGN);
   }
   if (has.log_n) {
     const TensorView& log_n = Required(inputs.log_n, "logN");
     CheckFactors(log_n, "logN", DType::kFloat32, true, atb::ERROR_INVALID_TENSOR_DIM);
-    check_pairing(log_n.type, has.high_precision, !has.approximate);
+    check_pairing(log_n.type, !has.approximate);
   }
   if (!has.int8) return;
   by_head(inputs.score_scales, "qkDescale", DType::kFloat32);
