@@ -1,9 +1,12 @@
+#include <malloc.h>
+
 #include <cmath>
 #include <cstdio>
 #include <set>
 #include <string_view>
 
 #include "aclnnop/aclnn_block_sparse_attention_grad.h"
+#include "foothill/foothill.h"
 #include "support/device.h"
 #include "support/sparse_scene.h"
 
@@ -39,16 +42,17 @@ struct SparseGradCall {
   std::optional<DeviceTensor> dout, dq, dk, dv;
 };
 
-// The gradients by the chain rule in float64.
+// The gradients by the chain rule in float64. Delta comes from the rounded output, which is all that the call is given.
 struct ReferenceGrads {
   ReferenceGrads(const SparseScene& scene, const std::vector<double>& dout)
       : dq(scene.q.size()), dk(scene.k.size()), dv(scene.v.size()) {
     const int64_t size = scene.config.size;
-    std::vector<double> output(size);
+    const std::vector<double> output = scene.call.output->Read();
+    std::vector<double> exact_output(size);
     scene.ForEachQuery([&](int64_t row, const std::vector<VisibleKey>& visible) {
-      const double lse = AttendRow(visible, size, output.data());
+      const double lse = AttendRow(visible, size, exact_output.data());
       const double* grad = &dout[row * size];
-      const double delta = Dot(grad, output.data(), size);
+      const double delta = Dot(grad, &output[row * size], size);
       for (const VisibleKey& key : visible) {
         const double weight = std::exp(key.score - lse);
         const double factor = static_cast<float>(scene.config.scale) * weight;
@@ -94,11 +98,13 @@ void ExpectGradsAccurate(const SparseCase& config, Random& random, aclrtStream s
 
 TEST(SparseGradOnEveryPath, MatchesTheReferenceOnRandomCases) {
   WithExtensions([](aclrtStream stream) {
-    for (uint64_t seed = 0; seed < 15 * TestRounds() && !HasFailure(); ++seed) {
+    const auto run = [&](uint64_t seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       Random random(seed);
       ExpectGradsAccurate(seed % 4 == 0 ? RandomSparseCase(random) : RandomExtendedCase(random), random, stream);
-    }
+    };
+    for (uint64_t seed = 0; seed < 15 * TestRounds() && !HasFailure(); ++seed) run(seed);
+    run(425);  // where the output's rounding matters to delta
   });
 }
 
@@ -151,6 +157,119 @@ TEST(SparseGradOnEveryPath, WhatIsHiddenMayHoldNaN) {
       EXPECT_TRUE(grads() == clean);
       spoil(scene.call.key, 8);
       EXPECT_TRUE(std::isnan(std::get<0>(grads())[0]));
+    }
+  });
+}
+
+// One bad number in a row of query or dout, against the same call without it.
+void ExpectOnlySeenKeysSpoiled(const SparseCase& config, bool in_query, double bad, Random& random,
+                               aclrtStream stream) {
+  const SparseScene scene(config, random);
+  SparseGradCall call(scene, random);
+  const auto grads = [&] {
+    EXPECT_OK(scene.call.Run(stream));
+    EXPECT_OK(call.Run(stream));
+    return std::array{call.dq->Read(), call.dk->Read(), call.dv->Read()};
+  };
+  const auto clean = grads();
+  const int64_t row = scene.queries.Row(0, config.group - 1, random.Between(0, config.query_lengths[0] - 1));
+  const int64_t feature = random.Between(0, config.size - 1);
+  std::set<int64_t> seen;
+  scene.ForEachQuery([&](int64_t query, const std::vector<VisibleKey>& visible) {
+    if (query != row) return;
+    for (const VisibleKey& key : visible) seen.insert(key.position);
+  });
+  const DeviceTensor& tensor = in_query ? *scene.call.query : *call.dout;
+  std::vector<double> values = tensor.Read();
+  values[row * config.size + feature] = bad;
+  tensor.Write(values);
+
+  const auto spoiled = grads();
+  for (size_t which = 0; which < 3; ++which) {
+    std::vector<double> rest = spoiled[which];
+    for (const int64_t reached : which == 0 && !seen.empty() ? std::set{row} : seen) {
+      if (std::isnan(bad)) {
+        EXPECT_TRUE(std::isnan(rest[reached * config.size + feature])) << "gradient " << which << ", row " << reached;
+      }
+      std::copy_n(&clean[which][reached * config.size], config.size, &rest[reached * config.size]);
+    }
+    EXPECT_LE(RelativeL2(rest, clean[which]), AccuracyBound(config.type)) << "gradient " << which;
+  }
+}
+
+TEST(SparseGradOnEveryPath, ABadRowReachesOnlyTheKeysThatItSees) {
+  WithExtensions([](aclrtStream stream) {
+    for (uint64_t seed = 0; seed < 6 * TestRounds() && !HasFailure(); ++seed) {
+      SCOPED_TRACE("seed " + std::to_string(seed));
+      Random random(seed);
+      const int64_t mask_type = random.Between(1, 4);
+      const SparseCase config{.type = random.OneOf({ACL_BF16, ACL_BF16, ACL_FLOAT16, ACL_FLOAT}),
+                              .group = random.Between(1, 2),
+                              .size = random.OneOf({19, 32}),
+                              .query_lengths = {random.Between(2, 140)},
+                              .key_lengths = {random.Between(100, 200)},
+                              .has_block_mask = false,
+                              .mask_type = mask_type,
+                              .tokens_before = 30,
+                              .tokens_after = 5,
+                              .token_mask_rank = mask_type == 1 ? 2 : 0};
+      ExpectOnlySeenKeysSpoiled(config, seed % 2 == 0, std::array{NAN, INFINITY, -INFINITY}[seed % 3], random, stream);
+    }
+  });
+}
+
+TEST(SparseGradOnEveryPath, SpareRowsAreZero) {
+  const Device device;
+  for (const Shape& lengths : {Shape{50, 37}, Shape{130, 0}, Shape{0}, Shape{}}) {
+    Random random(6);
+    const Shape some = lengths.empty() ? Shape{0} : lengths;
+    SparseScene scene({.layout = "TND",
+                       .kv_heads = 2,
+                       .group = 2,
+                       .size = 128,
+                       .query_lengths = some,
+                       .key_lengths = some,
+                       .padding = 9,
+                       .has_block_mask = false},
+                      random);
+    scene.call.query_lengths = scene.call.key_lengths = lengths;
+    SparseGradCall call(scene, random);
+    ASSERT_OK(scene.call.Run(device.stream));
+    ASSERT_OK(call.Run(device.stream));
+    for (const auto& tensor : {scene.call.output, call.dq, call.dk, call.dv}) {
+      const std::vector<double> values = tensor->Read();
+      const int64_t spare = 9 * tensor->shape()[1] * 128;
+      EXPECT_EQ(std::count(values.end() - spare, values.end(), 0.0), spare);
+    }
+  }
+}
+
+// The figures of docs/training.md, from the block that the stream's thread keeps.
+TEST(SparseGradOnEveryPath, HoldsTheDocumentedMemory) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "the sanitizer's allocator keeps no mallinfo";
+#endif
+  InFreshProcess({}, [] {
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    // On a stream of its own, whose thread has no block yet.
+    const auto kibibytes_kept = [](aclDataType type, int64_t queries, int64_t keys) {
+      aclrtStream stream = nullptr;
+      EXPECT_OK(aclrtCreateStream(&stream));
+      Random random(7);
+      const SparseScene scene({.type = type, .size = 128, .query_lengths = {queries}, .key_lengths = {keys}}, random);
+      SparseGradCall call(scene, random);
+      EXPECT_OK(scene.call.Run(stream));
+      const size_t before = mallinfo2().hblkhd;
+      EXPECT_OK(call.Run(stream));
+      return static_cast<double>(mallinfo2().hblkhd - before) / 1024;
+    };
+    const Device device;
+    for (const aclDataType type : {ACL_BF16, ACL_FLOAT16}) {
+      const std::string_view kernel = foothillGetKernelName(type);
+      const double documented = kernel.ends_with("bf16") || kernel == "amx" ? 1.9 : 2.7;
+      const double base = kibibytes_kept(type, 1, 1280);
+      EXPECT_NEAR((kibibytes_kept(type, 1, 1280 + 1024) - base) / 1024, documented - 0.05, 0.05) << kernel;
+      EXPECT_NEAR((kibibytes_kept(type, 1 + 512, 1280) - base) / 512, 0.5, 0.05) << kernel;
     }
   });
 }

@@ -12,6 +12,11 @@ namespace {
 
 constexpr std::array kGradKernels = {FOOTHILL_REAL_TARGETS(FOOTHILL_KERNEL_ADDRESS, kAttentionGrad)};
 
+// A bfloat16 target rounds P and dS. With very few features those errors do not average out, and can pass the bound.
+Target GradTarget(const AttentionProblem& problem) {
+  return problem.key_size < 8 ? VectorTarget() : TargetFor(problem.input_type);
+}
+
 // Fresh pages cost a tenth of a small call, so the calling thread keeps a modest block from one call to the next.
 class WaveMemory {
  public:
@@ -54,7 +59,7 @@ class GradWave {
       : problem_(problem),
         tiles_(tiles),
         workers_(workers),
-        kernel_(*kGradKernels[TargetFor(problem.forward.input_type).index]) {}
+        kernel_(*kGradKernels[GradTarget(problem.forward).index]) {}
 
   void Add(GradPlane plane) {
     offsets_.push_back(floats_);

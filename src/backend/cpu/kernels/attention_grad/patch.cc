@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "backend/cpu/attention_grad_kernels.h"
+#include "backend/cpu/kernels/attention_grad/hidden_rows.h"
 #include "backend/cpu/kernels/attention_grad/prefetch_queue.h"
 #include "backend/cpu/kernels/attention_grad/score_grads.h"
 #include "backend/cpu/kernels/attention_grad/tensors.h"
@@ -169,14 +170,15 @@ class GradPatchTask {
 
     const int64_t row_cells = CeilDiv(rows, kCellDepth);
     const int64_t key_cells = CeilDiv(keys, kCellDepth);
-    MultiplyInto<true>(packed.value_grad, pitch,
-                       {matrices_.weights, 1, kKeyLinePitch, output_grads_.across, memory_.across_pitch, keys,
-                        feature_vectors, row_cells},
-                       ahead);
-    MultiplyInto<true>(packed.key_grad, pitch,
-                       {matrices_.score_grads, 1, kKeyLinePitch, queries_.across, memory_.across_pitch, keys,
-                        feature_vectors, row_cells},
-                       ahead);
+    const bool hides_from_spoiled_rows = (step.banded || step.masked) && AnyRowSpoiled(sums, rows);
+    const auto add_rows = [&](float* key_sums, const float* matrix, const PackedRows& from) FOOTHILL_INLINE_LAMBDA {
+      const Product product{matrix,          1,        kKeyLinePitch, from.across, memory_.across_pitch, keys,
+                            feature_vectors, row_cells};
+      hides_from_spoiled_rows ? AddProductWithoutZeros(key_sums, pitch, product)
+                              : MultiplyInto<true>(key_sums, pitch, product, ahead);
+    };
+    add_rows(packed.value_grad, matrices_.weights, output_grads_);
+    add_rows(packed.key_grad, matrices_.score_grads, queries_);
     MultiplyInto<true>(sums.query_grad, pitch,
                        {matrices_.along_keys, kKeyLinePitch, 1, packed.keys_across, memory_.across_pitch, rows,
                         feature_vectors, key_cells},
