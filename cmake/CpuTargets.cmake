@@ -1,34 +1,42 @@
-# The compiler's side of the table in src/backend/cpu/targets.h: each target's cell depth and flags.
+# The CPU targets: each one's name, the FOOTHILL_ISA path that allows it, the elements in its 32-bit cell, and its flags.
+# src/backend/cpu/simd/targets.cc has a function of each name, which says whether the CPU has it.
 set(FOOTHILL_CPU_TARGETS)
 
-macro(foothill_cpu_target name cell_depth)
+macro(foothill_cpu_target name path cell_depth)
   list(APPEND FOOTHILL_CPU_TARGETS ${name})
   set(FOOTHILL_${name}_CELL_DEPTH ${cell_depth})
   set(FOOTHILL_${name}_FLAGS ${ARGN})
+  string(APPEND targets_of_depth_${cell_depth} " X(${name}, ${path}, arg)")
 endmacro()
 
 # From the least capable to the most. The linker keeps the first copy of an inline function that several targets
 # emit, so in this order no target ever calls code that needs more than it does itself.
-foothill_cpu_target(portable 1 -DHWY_COMPILE_ONLY_SCALAR)
+foothill_cpu_target(portable kPortable 1 -DHWY_COMPILE_ONLY_SCALAR)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -DHWY_COMPILE_ONLY_STATIC -DHWY_DISABLE_PCLMUL_AES -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
-  foothill_cpu_target(avx2 1 ${avx2})
+  foothill_cpu_target(avx2 kAvx2 1 ${avx2})
   if(NOT FOOTHILL_SANITIZE STREQUAL "thread")  # all targets share the same threads, so one shows their races
-    foothill_cpu_target(avx_vnni 4 ${avx2})  # its one new instruction is written in assembly
-    foothill_cpu_target(avx512 1 ${avx512})
-    foothill_cpu_target(avx512_vnni 4 ${avx512})
-    foothill_cpu_target(avx512_bf16 2 ${avx512} -mavx512bf16)
-    foothill_cpu_target(amx 2 ${avx512} -mavx512bf16 -DFOOTHILL_AMX)  # its new instructions are written in assembly
-  else()
-    add_compile_definitions(FOOTHILL_AVX2_AT_MOST)
+    foothill_cpu_target(avx_vnni kAvx2 4 ${avx2})  # its one new instruction is written in assembly
+    foothill_cpu_target(avx512 kAvx512 1 ${avx512})
+    foothill_cpu_target(avx512_vnni kAvx512 4 ${avx512})
+    foothill_cpu_target(avx512_bf16 kAvx512Bf16 2 ${avx512} -mavx512bf16)
+    foothill_cpu_target(amx kAmx 2 ${avx512} -mavx512bf16 -DFOOTHILL_AMX)  # its new instructions are written in assembly
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC inlines Highway's NEON functions only with +crypto. No kernel uses those instructions, so no CPU needs them.
-  foothill_cpu_target(neon 1 -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
-  foothill_cpu_target(neon_dot 4 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+crypto+dotprod)
-  foothill_cpu_target(neon_bf16 2 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+crypto+bf16)
+  foothill_cpu_target(neon kNeon 1 -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
+  foothill_cpu_target(neon_dot kNeon 4 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+crypto+dotprod)
+  foothill_cpu_target(neon_bf16 kNeonBf16 2 -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+crypto+bf16)
 endif()
+
+set(FOOTHILL_TARGET_LISTS_DIR ${PROJECT_BINARY_DIR}/generated)
+file(CONFIGURE OUTPUT ${FOOTHILL_TARGET_LISTS_DIR}/cpu_target_lists.h CONTENT [[
+#pragma once
+#define FOOTHILL_FLOAT_TARGETS(X, arg) @targets_of_depth_1@
+#define FOOTHILL_BF16_TARGETS(X, arg) @targets_of_depth_2@
+#define FOOTHILL_INT8_TARGETS(X, arg) @targets_of_depth_4@
+]])
 
 # Compiles sources once per CPU target, and sets `objects_var` to the objects in linking order. FLOAT, REAL and ALL
 # name the same lists of targets as the macros in targets.h.

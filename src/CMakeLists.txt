@@ -1,25 +1,22 @@
 add_library(foothill_internal_headers INTERFACE)
-target_include_directories(foothill_internal_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(foothill_internal_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
+  ${FOOTHILL_TARGET_LISTS_DIR})
 target_link_libraries(foothill_internal_headers INTERFACE fmt::fmt)
 
-set(kernels backend/cpu/kernels)
+# The CPU's kernels lie beside their planners, and are compiled once for each target of these lists.
+set(for_all_targets attention/wide.cc)
+set(for_real_targets attention/thin.cc attention/backward/patch.cc matmul/block.cc)
+set(for_float_targets
+  attention/classify_mask.cc attention/merge_parts.cc combine/reduction.cc copy/strided.cc elementwise/convert_run.cc)
+foreach(kernels for_all_targets for_real_targets for_float_targets)
+  list(TRANSFORM ${kernels} PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/)
+endforeach()
 foothill_cpu_kernels(foothill_kernels kernel_objects
-  ALL
-    ${kernels}/attention/wide.cc
-  REAL
-    ${kernels}/attention/thin.cc
-    ${kernels}/attention_grad/patch.cc
-    ${kernels}/matmul/block.cc
-  FLOAT
-    ${kernels}/attention/classify_mask.cc
-    ${kernels}/attention/merge_parts.cc
-    ${kernels}/convert.cc
-    ${kernels}/copy.cc
-    ${kernels}/reduce.cc
-)
+  ALL ${for_all_targets} REAL ${for_real_targets} FLOAT ${for_float_targets})
 
-file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cc backend/*.cc backend/cpu/*.cc runtime/*.cc runtime/check/*.cc comm/*.cc ops/*.cc ops/*/*.cc api/*.cc api/*/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/src/(backend/cuda|comm/gloo)/")  # modules of their own
+list(REMOVE_ITEM sources ${for_all_targets} ${for_real_targets} ${for_float_targets})
 add_library(foothill_objects OBJECT ${sources})
 target_compile_definitions(foothill_objects PRIVATE FOOTHILL_VERSION="${PROJECT_VERSION}")
 if(NOT FOOTHILL_SANITIZE)

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backend/cpu/targets.h"
+#include "backend/cpu/simd/targets.h"
 
 namespace foothill::cpu {
 

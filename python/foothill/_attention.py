@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from foothill import _arrays, _attention_call
 from foothill._arrays import Array
-from foothill._attention_call import NO_WINDOW
+from foothill._attention_call import NO_WINDOW, Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -14,9 +14,8 @@ if TYPE_CHECKING:
 Layout = Literal["BNSD", "BSND", "TND"]
 Window = tuple[int | None, int | None]
 
-# The rank of q, the axis of the heads, the axis of the tokens, and the layout of pages.
-_LAYOUTS = {"BNSD": (4, 1, 2, "PA_BNBD"), "BSND": (4, 2, 1, "PA_BBND"), "TND": (3, 1, 0, "PA_BBND")}
-_MASK_AND_TOP_LEFT_BAND, _BOTTOM_RIGHT_BAND = 0, 4
+# The rank of q, and the axis of its tokens.
+_LAYOUTS = {"BNSD": (4, 2), "BSND": (4, 1), "TND": (3, 0)}
 
 
 class _Options(TypedDict, total=False):
@@ -38,14 +37,6 @@ def band_of(causal: bool, window: Window | None) -> tuple[int, int]:
         raise ValueError(f"window is {window}, expected (before, after), each at least 0 or None for no limit")
     before, after = (NO_WINDOW if side is None else min(_arrays.integer(side), NO_WINDOW) for side in window)
     return before, 0 if causal else after
-
-
-def _keys_before_queries(q_lengths: list[int], kv_lengths: list[int]) -> int:
-    """The library's band is top-left beside a token mask, so it must be shifted by this much."""
-    shifts = [keys - queries for queries, keys in zip(q_lengths, kv_lengths, strict=False)]
-    if any(shift != shifts[0] for shift in shifts):
-        raise ValueError("with causal or window, hide needs kv_lengths - q_lengths to be equal in all sequences")
-    return shifts[0] if shifts else 0
 
 
 @overload
@@ -112,7 +103,7 @@ def block_sparse_attention(
     """
     if layout not in _LAYOUTS:
         raise ValueError(f"layout is {layout!r}, expected one of {', '.join(_LAYOUTS)}")
-    rank, head_axis, token_axis, paged_layout = _LAYOUTS[layout]
+    rank, token_axis = _LAYOUTS[layout]
     xp = _arrays.common_namespace(q, k, v)
     q_shape, k_shape = q.shape, k.shape
     if len(q_shape) != rank:
@@ -121,11 +112,8 @@ def block_sparse_attention(
         expected = f"{rank} dims for layout {layout}" if block_table is None else "4 dims for a pool of pages"
         raise ValueError(f"k has shape {tuple(k_shape)}, expected {expected}")
 
-    kv_layout: str = layout
-    page_size = 0
     if block_table is not None:
-        head_axis, page_axis = (1, 2) if layout == "BNSD" else (2, 1)
-        kv_layout, page_size, block_table = paged_layout, k_shape[page_axis], _arrays.beside(q, block_table)
+        block_table = _arrays.beside(q, block_table)
 
     queries = keys = None
     if q_lengths is not None or kv_lengths is not None:
@@ -138,24 +126,16 @@ def block_sparse_attention(
             raise ValueError("give both q_lengths and kv_lengths: neither follows from the other here")
 
     before, after = band_of(causal, window)
-    mask_type = _MASK_AND_TOP_LEFT_BAND if before == after == NO_WINDOW or hide is not None else _BOTTOM_RIGHT_BAND
     if hide is not None:
         hide = _arrays.beside(q, hide)
         hide = hide[None] if hide.ndim == 3 else hide
-        if min(before, after) < NO_WINDOW:
-            shift = _keys_before_queries(queries or [q_shape[token_axis]], keys or [k_shape[token_axis]])
-            before, after = before - shift, after + shift
     if not hasattr(block_shape, "__len__") or len(block_shape) != 2:
         raise ValueError(f"block_shape is {block_shape}, expected (queries, keys)")
     if block_mask is not None:
         block_mask = _arrays.beside(q, block_mask)
 
     scale, scale_tensor = _arrays.scale_of(xp, scale, q_shape[-1])
-    # The fields of _attention_call.Settings. A plain tuple is much cheaper to make.
-    settings = (
-        *(block_shape, queries, keys, layout, kv_layout, k_shape[head_axis]),
-        *(mask_type, scale, 0, page_size, before, after, False),
-    )
+    settings = Settings(block_shape, queries, keys, layout, scale, before, after)
     if _arrays.needs_dispatcher(xp, q, k, v, scale_tensor, block_mask, hide, block_table):
         from foothill import _torch_ops
 

@@ -1,7 +1,7 @@
-"""aclnnBlockSparseAttention and its backward pass on real arrays, in the terms of the C interface."""
+"""Attention and its backward pass on real arrays."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from foothill import _native
 from foothill._arrays import empty, empty_like, place_of, share
@@ -10,19 +10,19 @@ NO_WINDOW = 2**31 - 1
 
 
 class Settings(NamedTuple):
-    block_shape: Sequence[int]
-    q_lengths: Sequence[int] | None
-    kv_lengths: Sequence[int] | None
-    q_layout: str
-    kv_layout: str
-    kv_heads: int
-    mask_type: int
-    scale: float
-    inner_precise: int
-    page_size: int
-    before: int
-    after: int
-    ascend: bool  # refuse and warn as the C interface does
+    """All that is not a tensor. Each field carries its type in the schemas of PyTorch's operators."""
+
+    block_shape: Annotated[Sequence[int], "int[]"]
+    q_lengths: Annotated[Sequence[int] | None, "SymInt[]?"]
+    kv_lengths: Annotated[Sequence[int] | None, "SymInt[]?"]
+    layout: Annotated[str, "str"]
+    scale: Annotated[float, "float"]
+    before: Annotated[int, "SymInt"] = NO_WINDOW  # around the diagonal that ends at the last key
+    after: Annotated[int, "SymInt"] = NO_WINDOW
+    ascend: Annotated[bool, "bool"] = False  # go through the aclnn operator, which alone reads the rest
+    kv_layout: Annotated[str, "str"] = ""
+    kv_heads: Annotated[int, "SymInt"] = 0
+    inner_precise: Annotated[int, "int"] = 0
 
 
 def empty_lse(q: Any) -> Any:
@@ -43,7 +43,7 @@ def _shared(q: Any, k: Any, v: Any, blocks: Any, hide: Any, table: Any, out: Any
 
 
 def forward(
-    q: Any, k: Any, v: Any, blocks: Any, hide: Any, table: Any, settings: Sequence[Any], with_lse: bool
+    q: Any, k: Any, v: Any, blocks: Any, hide: Any, table: Any, settings: Settings, with_lse: bool
 ) -> tuple[Any, Any]:
     out, lse = empty_like(q), empty_lse(q) if with_lse else None
     _native.block_sparse_attention(place_of(q), _shared(q, k, v, blocks, hide, table, out, lse), settings)
@@ -51,9 +51,26 @@ def forward(
 
 
 def backward(
-    dout: Any, out: Any, lse: Any, q: Any, k: Any, v: Any, blocks: Any, hide: Any, settings: Sequence[Any]
+    dout: Any, out: Any, lse: Any, q: Any, k: Any, v: Any, blocks: Any, hide: Any, settings: Settings
 ) -> tuple[Any, Any, Any]:
     grads = empty_like(q), empty_like(k), empty_like(v)
     arrays = _shared(q, k, v, blocks, hide, None, out, lse)
     _native.block_sparse_attention_grad(place_of(q), arrays, settings, *(share(x, "grad") for x in (dout, *grads)))
     return grads
+
+
+def empty_general(q: Any, v: Any) -> Any:
+    return empty(q, (*q.shape[:-1], v.shape[-1]))
+
+
+def general(q: Any, k: Any, v: Any, bias: Any, slopes: Any, settings: Settings) -> Any:
+    """The forward pass with any head sizes, a bias and ALiBi."""
+    out = empty_general(q, v)
+    arrays = _shared(q, k, v, None, None, None, out, None)
+    _native.general_attention(place_of(q), arrays, settings, share(bias, "bias"), share(slopes, "alibi_slopes"))
+    return out
+
+
+def atb(q: Any, k: Any, v: Any, mask: Any, lengths: Any, out: Any, heads: int, kv_heads: int, scale: float) -> None:
+    named = {"q": q, "k": k, "v": v, "mask": mask, "lengths": lengths, "out": out}
+    _native.self_attention(place_of(q), [share(x, name) for name, x in named.items()], heads, kv_heads, scale)

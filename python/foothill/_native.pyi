@@ -21,18 +21,10 @@ def block_sparse_attention(place: Place, arrays: Sequence[Any], settings: Sequen
 def block_sparse_attention_grad(
     place: Place, arrays: Sequence[Any], settings: Sequence[Any], dout: Any, dq: Any, dk: Any, dv: Any, /
 ) -> None: ...
-def self_attention(
-    place: Place,
-    arrays: Sequence[Any],
-    heads: int,
-    kv_heads: int,
-    scale: float,
-    mask_type: int,
-    causal: bool,
-    window: int,
-    ascend: bool,
-    /,
+def general_attention(
+    place: Place, arrays: Sequence[Any], settings: Sequence[Any], bias: Any, slopes: Any, /
 ) -> None: ...
+def self_attention(place: Place, arrays: Sequence[Any], heads: int, kv_heads: int, scale: float, /) -> None: ...
 def sliced_shape(shape: Sequence[int], index: Sequence[Any], /) -> list[int]: ...
 def strided_slice(place: Place, x: Any, out: Any, index: Sequence[Any], /) -> None: ...
 def fill_slice(place: Place, part: Any, whole: Any, index: Sequence[Any], /) -> None: ...

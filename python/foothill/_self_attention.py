@@ -5,40 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foothill import _arrays, _native
+from foothill import _arrays, _attention_call
 from foothill._arrays import Array
 from foothill._attention import Window, band_of, block_sparse_attention
-from foothill._attention_call import NO_WINDOW
+from foothill._attention_call import Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-# ATB's mask types.
-NO_MASK, NORM_MASK, _BIAS, _CAUSAL, _ALIBI, _WINDOW = 0, 1, 2, 3, 6, 8
 _LARGEST_TRAINED_HEAD = 256
-
-
-def run(q: Any, k: Any, v: Any, mask: Any, slopes: Any, lengths: Any, out: Any, *settings: Any) -> None:
-    """ATB's SelfAttention on real arrays. _native.pyi names the settings."""
-    named = {"q": q, "k": k, "v": v, "mask": mask, "alibi_slopes": slopes, "lengths": lengths, "out": out}
-    _native.self_attention(_arrays.place_of(q), [_arrays.share(x, name) for name, x in named.items()], *settings)
-
-
-def _mask_type(before: int, after: int, *, bias: bool, alibi: bool) -> int:
-    if after not in (0, NO_WINDOW) or (before < NO_WINDOW and (after != 0 or bias or alibi)):
-        raise ValueError("window cannot go with bias or alibi_slopes, and needs causal=True with these head sizes")
-    if alibi and (bias or after != 0):
-        raise ValueError("alibi_slopes needs causal=True and no bias")
-    if bias or alibi:
-        return _BIAS if bias else _ALIBI
-    return _WINDOW if before < NO_WINDOW else _CAUSAL if after == 0 else NO_MASK
 
 
 def _self_attention(
     q: Any, k: Any, v: Any, sizes: list[int], scale: Any, band: tuple[int, int], bias: Any, slopes: Any
 ) -> Any:
     xp = _arrays.namespace(q)
-    mask_type = _mask_type(*band, bias=bias is not None, alibi=slopes is not None)
+    if slopes is not None and band[1] != 0:
+        raise ValueError("alibi_slopes needs causal=True")
     bias, slopes = _arrays.beside(q, bias), _arrays.beside(q, slopes)
     scale, scale_tensor = _arrays.scale_of(xp, scale, q.shape[2])
     inputs = [x for x in (q, k, v, bias, slopes, scale_tensor) if x is not None]
@@ -56,16 +39,12 @@ def _self_attention(
             raise ValueError(f"bias has shape {tuple(bias.shape)}, which does not broadcast to {planes} planes")
         bias = xp.broadcast_to(bias, (*planes, *bias.shape[-2:]))
 
-    out = _arrays.empty(q, (*q.shape[:2], v.shape[2]))
-    lengths = np.array(sizes, np.int32) if xp is np else xp.tensor(sizes, dtype=xp.int32, device="cpu")
-    settings = q.shape[1], k.shape[1], scale, mask_type, band[1] == 0, (band[0] + 1) * (mask_type == _WINDOW), False
+    settings = Settings((128, 128), sizes, sizes, "TND", scale, *band)
     if _arrays.needs_dispatcher(xp, *inputs):
         from foothill import _torch_ops
 
-        _torch_ops.self_attention(scale_tensor, q, k, v, bias, slopes, lengths, out, *settings)
-    else:
-        run(q, k, v, bias, slopes, lengths, out, *settings)
-    return out
+        return _torch_ops.general_attention(q, k, v, scale_tensor, bias, slopes, *settings)
+    return _attention_call.general(q, k, v, bias, slopes, settings)
 
 
 def self_attention(
@@ -104,7 +83,7 @@ def self_attention(
     if sum(sizes) > tokens or any(each < 0 for each in sizes):
         raise ValueError(f"lengths must be at least 0 and fit the {tokens} tokens of q, but sum to {sum(sizes)}")
 
-    # One engine serves both operators, and only this one has a backward pass.
+    # Only this way has a backward pass.
     if bias is None and alibi_slopes is None and size == shapes[2][2] <= _LARGEST_TRAINED_HEAD:
         return block_sparse_attention(q, k, v, layout="TND", scale=scale, causal=causal, window=window, q_lengths=sizes)
     out: Array = _self_attention(q, k, v, sizes, scale, band_of(causal, window), bias, alibi_slopes)

@@ -6,14 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from foothill import _attention_call, _experts_call, _self_attention, _slice
+from foothill import _attention_call, _experts_call, _slice_call
 from foothill._attention_call import Settings
 from foothill._torch_library import Gradient, define, no_gradient
 
-_SETTINGS = (
-    "int[] block_shape, SymInt[]? q_lengths, SymInt[]? kv_lengths, str q_layout, str kv_layout, SymInt kv_heads, "
-    "int mask_type, float scale, int inner_precise, SymInt page_size, SymInt before, SymInt after, bool ascend"
-)
+_SETTINGS = ", ".join(f"{hint.__metadata__[0]} {name}" for name, hint in Settings.__annotations__.items())
 # A scale that is a tensor replaces the one among the settings.
 _INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? scale_tensor, Tensor? blocks, Tensor? hide"
 _EXPERT_INPUTS = "Tensor x, Tensor weight, Tensor? bias"
@@ -100,18 +97,26 @@ attention = define(
 )
 
 
-def _attend_into(scale_tensor: Tensor | None, *arguments: Any) -> None:
-    *tensors, out, heads, kv_heads, scale = arguments[:10]
-    scale = scale if scale_tensor is None else float(scale_tensor)
-    _self_attention.run(*tensors, out, heads, kv_heads, scale, *arguments[10:])
-    torch.autograd.graph.increment_version(out)
+general_attention = define(
+    "_general_attention",
+    f"(Tensor q, Tensor k, Tensor v, Tensor? scale_tensor, Tensor? bias, Tensor? slopes, {_SETTINGS}) -> Tensor",
+    lambda q, k, v, scale, bias, slopes, *fields: _attention_call.general(
+        q, k, v, bias, slopes, _settings(fields, scale)
+    ),
+    lambda q, _k, v, *_: _attention_call.empty_general(q, v),
+    no_gradient("self_attention has no backward pass with bias, alibi_slopes, or head sizes that differ or pass 256"),
+)
 
 
-self_attention = define(
+def _attend_into(*arguments: Any) -> None:
+    _attention_call.atb(*arguments)
+    torch.autograd.graph.increment_version(arguments[5])
+
+
+atb_attention = define(
     "_self_attention",
-    "(Tensor? scale_tensor, Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? slopes, Tensor lengths, "
-    "Tensor(a!) out, SymInt heads, SymInt kv_heads, float scale, int mask_type, bool causal, int window, bool ascend) "
-    "-> ()",
+    "(Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor lengths, Tensor(a!) out, SymInt heads, SymInt kv_heads, "
+    "float scale) -> ()",
     _attend_into,
     lambda *_: None,
     no_gradient("ATB's self-attention has no backward pass"),
@@ -125,14 +130,14 @@ def _remember_slice(ctx: Any, inputs: tuple[Any, ...], _output: Tensor) -> None:
 strided_slice: Callable[..., Tensor] = define(
     "_strided_slice",
     f"(Tensor x, {_INDEX}) -> Tensor",
-    lambda x, *index: _slice.copy_slice(x, index),
-    lambda x, *index: _slice.empty_slice(x, index),
+    lambda x, *index: _slice_call.copy_slice(x, index),
+    lambda x, *index: _slice_call.empty_slice(x, index),
     Gradient(_remember_slice, lambda ctx, grad: (_slice_backward(grad, ctx.shape, *ctx.index),), linear=True),
 )
 _slice_backward: Callable[..., Tensor] = define(
     "_strided_slice_backward",
     f"(Tensor grad, SymInt[] shape, {_INDEX}) -> Tensor",
-    lambda grad, shape, *index: _slice.among_zeros(grad, shape, index),
+    lambda grad, shape, *index: _slice_call.among_zeros(grad, shape, index),
     lambda grad, shape, *_: grad.new_empty(shape),
     Gradient(_remember_slice, lambda ctx, grad: (strided_slice(grad, *ctx.index),), linear=True),
 )

@@ -15,10 +15,9 @@ from torch.autograd import forward_ad
 from torch.distributed import ProcessGroup
 
 from foothill import _torch_library, _torch_ops
-from foothill._attention_call import NO_WINDOW
+from foothill._attention_call import Settings
 from foothill._experts_call import ACTIVATIONS
 from foothill._groups import Group, name_and_size
-from foothill._self_attention import NO_MASK, NORM_MASK
 
 __all__ = [
     "_npu_flash_attention",
@@ -98,11 +97,18 @@ def npu_block_sparse_attention(
     if scale_value == 0:
         message = "scale_value is 0.0 and is used as given, so all keys weigh the same; 1 / sqrt(D) is usual"
         warnings.warn(message, stacklevel=5)
-    lengths, layouts = (actual_seq_lengths, actual_seq_lengths_kv), (q_input_layout, kv_input_layout)
-    settings = (num_key_value_heads, 0, scale_value, inner_precise, 0, NO_WINDOW, NO_WINDOW, True)
-    out, lse = _torch_ops.attention(
-        query, key, value, None, block_sparse_mask, None, None, block_shape, *lengths, *layouts, *settings
+    settings = Settings(
+        block_shape,
+        actual_seq_lengths,
+        actual_seq_lengths_kv,
+        q_input_layout,
+        scale_value,
+        ascend=True,
+        kv_layout=kv_input_layout,
+        kv_heads=num_key_value_heads,
+        inner_precise=inner_precise,
     )
+    out, lse = _torch_ops.attention(query, key, value, None, block_sparse_mask, None, None, *settings)
     return out, lse
 
 
@@ -122,8 +128,7 @@ def _npu_flash_attention(
 
     An fp16 mask is added to the scores. In a bf16 mask, anything but 0 hides a key.
     """
-    settings = num_heads, num_kv_heads, scale_value, NORM_MASK, False, 0, True
-    _torch_ops.self_attention(None, query, key, value, mask, None, seq_len, out, *settings)
+    _torch_ops.atb_attention(query, key, value, mask, seq_len, out, num_heads, num_kv_heads, scale_value)
 
 
 @_operator
@@ -138,8 +143,7 @@ def _npu_flash_attention_unpad(
     out: Tensor,
 ) -> None:
     """The same with no mask."""
-    settings = num_heads, num_kv_heads, scale_value, NO_MASK, False, 0, True
-    _torch_ops.self_attention(None, query, key, value, None, None, seq_len, out, *settings)
+    _torch_ops.atb_attention(query, key, value, None, seq_len, out, num_heads, num_kv_heads, scale_value)
 
 
 @_operator

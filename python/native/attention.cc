@@ -1,95 +1,183 @@
+// Translates Python's attention into the neutral front, or torch_npu's into the aclnn operator.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "call.h"
+#include "core/error.h"
+#include "ops/attention/masks.h"
 #include "ops/block_sparse_attention/block_sparse_attention.h"
 
 namespace foothill::python {
 namespace {
 
-// Query, key, value, block mask, token mask, block table, output and LSE.
+// Query, key, value, block mask, the keys to hide, block table, output and LSE.
 using AttentionArrays =
     std::tuple<Array, Array, Array, OptionalArray, OptionalArray, OptionalArray, Array, OptionalArray>;
 
-// The fields of `Settings` in _attention_call.py.
-using AttentionSettings = std::tuple<Dims, std::optional<Dims>, std::optional<Dims>, std::string_view, std::string_view,
-                                     int64_t, int64_t, double, int64_t, int64_t, int64_t, int64_t, bool>;
+// `Settings` in _attention_call.py.
+struct AttentionSettings {
+  using Fields = std::tuple<Dims, std::optional<Dims>, std::optional<Dims>, std::string_view, double, int64_t, int64_t,
+                            bool, std::string_view, int64_t, int64_t>;
 
-// Gives the mask one plane per sequence and head. One that does not fit is left for the library to name.
-void BroadcastBlockMask(BlockSparseAttentionArguments& arguments, TensorView& mask, const Dims& query) {
-  if (mask.rank() < 2 || mask.rank() > 4) return;
-  const int64_t packed = arguments.query_lengths ? std::ssize(*arguments.query_lengths) : 0;
-  const std::array planes = {arguments.query_layout == "TND" ? packed : query.at(0),
-                             query.at(arguments.query_layout == "BSND" ? 2 : 1)};
-  mask.strides.insert(mask.strides.begin(), 4 - mask.rank(), 0);
-  mask.shape.insert(mask.shape.begin(), 4 - mask.rank(), 1);
-  for (const int axis : {0, 1}) {
-    if (mask.shape[axis] != 1) continue;
-    mask.shape[axis] = planes[axis];
-    mask.strides[axis] = 0;
+  Dims block_shape;
+  std::optional<Dims> query_lengths;
+  std::optional<Dims> key_lengths;
+  std::string_view layout;
+  double scale;
+  int64_t before;
+  int64_t after;
+  bool ascend;
+  std::string_view key_layout;
+  int64_t kv_heads;
+  int64_t inner_precise;
+};
+
+class AttentionCall : public Call {
+ public:
+  AttentionCall(std::string_view name, const Place& place, const AttentionArrays& arrays, AttentionSettings settings,
+                Pass pass)
+      : Call(name, place, settings.ascend), arrays_(arrays), settings_(std::move(settings)) {
+    const auto& [query, key, value, block_mask, hide, block_table, output, lse] = arrays;
+    const Usage results = pass == Pass::kForward ? Usage::kWrite : Usage::kRead;
+    given_.query = Tensor(query, "query");
+    given_.key = Tensor(key, "key");
+    given_.value = Tensor(value, "value");
+    given_.block_mask = Tensor(block_mask, "blockSparseMask");
+    given_.token_mask = Tensor(hide, "attenMask");
+    given_.block_table = Tensor(block_table, "blockTable");
+    given_.output = Tensor(output, "attentionOut", results);
+    given_.lse = Tensor(lse, "softmaxLse", results);
   }
-}
 
-BlockSparseAttentionArguments ArgumentsOf(const Call& call, const AttentionArrays& arrays,
-                                          const AttentionSettings& settings) {
-  const auto& [query, key, value, block_mask, token_mask, block_table, output, lse] = arrays;
-  const auto& [block_shape, query_lengths, key_lengths, query_layout, key_layout, kv_heads, mask_type, scale,
-               inner_precise, page_size, before, after, ascend] = settings;
-  BlockSparseAttentionArguments arguments{
-      .query = call.View(query, "query"),
-      .key = call.View(key, "key"),
-      .value = call.View(value, "value"),
-      .block_mask = call.View(block_mask, "blockSparseMask"),
-      .token_mask = call.View(token_mask, "attenMask"),
-      .block_shape = block_shape,
-      .query_lengths = query_lengths,
-      .key_lengths = key_lengths,
-      .block_table = call.View(block_table, "blockTable"),
-      .query_layout = query_layout,
-      .key_layout = key_layout,
-      .kv_heads = kv_heads,
-      .mask_type = mask_type,
-      .scale = scale,
-      .inner_precise = inner_precise,
-      .page_size = page_size,
-      .tokens_before = before,
-      .tokens_after = after,
-      .lse_flag = lse ? 1 : 0,
-      .output = call.View(output, "attentionOut"),
-      .lse = call.View(lse, "softmaxLse"),
-  };
-  if (!ascend && arguments.block_mask && arguments.query) {
-    BroadcastBlockMask(arguments, *arguments.block_mask, arguments.query->shape);
+  bool ascend() const { return settings_.ascend; }
+
+  BlockSparseAttentionArguments AclnnArguments() const {
+    BlockSparseAttentionArguments arguments = given_;
+    arguments.block_shape = settings_.block_shape;
+    arguments.query_lengths = settings_.query_lengths;
+    arguments.key_lengths = settings_.key_lengths;
+    arguments.query_layout = settings_.layout;
+    arguments.key_layout = settings_.key_layout;
+    arguments.kv_heads = settings_.kv_heads;
+    arguments.scale = settings_.scale;
+    arguments.inner_precise = settings_.inner_precise;
+    arguments.lse_flag = given_.lse ? 1 : 0;
+    return arguments;
   }
-  return arguments;
-}
 
-double ForwardWork(const BlockSparseAttentionArguments& arguments, const AttentionArrays& arrays) {
-  const Array& key = std::get<1>(arrays);
-  int64_t keys = 0;
-  if (arguments.key_lengths && !arguments.key_lengths->empty()) {
-    keys = std::ranges::max(*arguments.key_lengths);
-  } else if (key.ndim() == 4) {
-    keys = static_cast<int64_t>(key.shape(arguments.key_layout == "BSND" ? 1 : 2));
+  AttentionRequest Request() {
+    const auto pointer = [](const auto& argument) { return argument ? &*argument : nullptr; };
+    const auto side = [](int64_t keys) { return keys > kLongestSequence ? Band::kUnbounded : keys; };
+    const Layout layout = ParseLayout(settings_.layout, "layout");
+    AttentionRequest request{
+        .query = *given_.query,
+        .key = *given_.key,
+        .value = *given_.value,
+        .output = *given_.output,
+        .layout = layout,
+        .key_layout = given_.block_table && layout == Layout::kTnd ? Layout::kBsnd : layout,
+        .lse = pointer(given_.lse),
+        .query_lengths = pointer(settings_.query_lengths),
+        .key_lengths = pointer(settings_.key_lengths),
+        .page_table = pointer(given_.block_table),
+        .block_mask = pointer(given_.block_mask),
+        .block_shape = {settings_.block_shape.at(0), settings_.block_shape.at(1)},
+        .band = {side(settings_.before), side(settings_.after), /*bottom_right=*/true},
+        .scale = static_cast<float>(settings_.scale),
+    };
+    if (given_.block_mask) Broadcast(*given_.block_mask, request);
+    if (const auto& hide = given_.token_mask) {
+      if (!IsFlagType(hide->type)) Refuse("attenMask is {}, expected INT8, UINT8 or BOOL", NameOf(hide->type));
+      request.token_mask = &*hide;
+    }
+    return request;
   }
-  return AttentionWork(std::get<0>(arrays), keys, key);
+
+  // `products` counts those of each query with each key.
+  void RunProducts(double products) {
+    const Array& key = std::get<1>(arrays_);
+    int64_t keys = 0;
+    if (settings_.key_lengths && !settings_.key_lengths->empty()) {
+      keys = std::ranges::max(*settings_.key_lengths);
+    } else if (key.ndim() == 4) {
+      keys = static_cast<int64_t>(key.shape(settings_.layout == "BSND" ? 1 : 2));
+    }
+    Run(products / 2 * AttentionWork(std::get<0>(arrays_), keys, key));
+  }
+
+ private:
+  // Gives the mask one plane per sequence and head. One that does not fit is left for the front to name.
+  static void Broadcast(TensorView& mask, const AttentionRequest& request) {
+    if (mask.rank() < 2 || mask.rank() > 4) return;
+    const int64_t packed = request.query_lengths != nullptr ? std::ssize(*request.query_lengths) : 0;
+    const std::array planes = {request.layout == Layout::kTnd ? packed : request.query.shape.at(0),
+                               request.query.shape.at(HeadAxis(request.layout))};
+    mask.strides.insert(mask.strides.begin(), 4 - mask.rank(), 0);
+    mask.shape.insert(mask.shape.begin(), 4 - mask.rank(), 1);
+    for (const int axis : {0, 1}) {
+      if (mask.shape[axis] != 1) continue;
+      mask.shape[axis] = planes[axis];
+      mask.strides[axis] = 0;
+    }
+  }
+
+  const AttentionArrays& arrays_;
+  const AttentionSettings settings_;
+  BlockSparseAttentionArguments given_;  // only its tensors
+};
+
+AttentionSettings SettingsOf(AttentionSettings::Fields fields) {
+  return std::make_from_tuple<AttentionSettings>(std::move(fields));
 }
 
-void BlockSparseAttention(const Place& place, const AttentionArrays& arrays, const AttentionSettings& settings) {
-  const Call call("block_sparse_attention", place, std::get<bool>(settings));
-  const BlockSparseAttentionArguments arguments = ArgumentsOf(call, arrays, settings);
-  call.Run(PlanBlockSparseAttention(arguments, call.policy(), call.backend()), ForwardWork(arguments, arrays));
+void BlockSparseAttention(const Place& place, const AttentionArrays& arrays, AttentionSettings::Fields fields) {
+  AttentionCall call("block_sparse_attention", place, arrays, SettingsOf(std::move(fields)), Pass::kForward);
+  if (call.ascend()) {
+    PlanBlockSparseAttention(call.AclnnArguments(), call);
+  } else {
+    const AttentionRequest request = call.Request();
+    AttentionProblem problem = ReadAttention(request);
+    CheckOneHeadSize(request);
+    AddAttention(request, std::move(problem), call);
+  }
+  call.RunProducts(2);
 }
 
-void BlockSparseAttentionGrad(const Place& place, const AttentionArrays& arrays, const AttentionSettings& settings,
+void BlockSparseAttentionGrad(const Place& place, const AttentionArrays& arrays, AttentionSettings::Fields fields,
                               const Array& output_grad, const Array& query_grad, const Array& key_grad,
                               const Array& value_grad) {
-  const Call call("block_sparse_attention_backward", place, std::get<bool>(settings));
-  const BlockSparseAttentionGradArguments arguments{ArgumentsOf(call, arrays, settings), call.View(output_grad, "dout"),
-                                                    call.View(query_grad, "dq"), call.View(key_grad, "dk"),
-                                                    call.View(value_grad, "dv")};
-  call.Run(PlanBlockSparseAttentionGrad(arguments, call.policy(), call.backend()),
-           2.5 * ForwardWork(arguments.forward, arrays));  // five products for two
+  AttentionCall call("block_sparse_attention_backward", place, arrays, SettingsOf(std::move(fields)), Pass::kBackward);
+  const TensorView dout = call.Tensor(output_grad, "dout");
+  const TensorView dq = call.Tensor(query_grad, "dq", Usage::kWrite);
+  const TensorView dk = call.Tensor(key_grad, "dk", Usage::kWrite);
+  const TensorView dv = call.Tensor(value_grad, "dv", Usage::kWrite);
+  if (call.ascend()) {
+    PlanBlockSparseAttentionGrad({call.AclnnArguments(), dout, dq, dk, dv}, call);
+  } else {
+    const AttentionRequest request = call.Request();
+    AddAttention(request, ReadAttentionGrad(request, ReadAttention(request, Pass::kBackward), {dout, dq, dk, dv}),
+                 call);
+  }
+  call.RunProducts(5);
+}
+
+// With any head sizes, a bias and ALiBi.
+void GeneralAttention(const Place& place, const AttentionArrays& arrays, AttentionSettings::Fields fields,
+                      const OptionalArray& bias_array, const OptionalArray& slopes_array) {
+  AttentionCall call("self_attention", place, arrays, SettingsOf(std::move(fields)), Pass::kForward);
+  AttentionRequest request = call.Request();
+  const auto bias = call.Tensor(bias_array, "bias");
+  if (bias) {
+    CheckType(*bias, "bias", request.query.type);
+    request.token_mask = &*bias;
+  }
+  if (const auto slopes = call.Tensor(slopes_array, "alibi_slopes")) {
+    const int64_t heads = request.query.shape.at(HeadAxis(request.layout));
+    request.modifiers.position_bias = {PositionBias::Distance::kNegated, FactorsOf(*slopes, "alibi_slopes", heads)};
+  }
+  AddAttention(request, ReadAttention(request), call);
+  call.RunProducts(2);
 }
 
 }  // namespace
@@ -97,6 +185,8 @@ void BlockSparseAttentionGrad(const Place& place, const AttentionArrays& arrays,
 void BindAttention(nb::module_& module) {
   module.def("block_sparse_attention", BlockSparseAttention);
   module.def("block_sparse_attention_grad", BlockSparseAttentionGrad);
+  module.def("general_attention", GeneralAttention, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none());
 }
 
 }  // namespace foothill::python

@@ -53,6 +53,19 @@ constexpr int kHost = -1;
 
 std::string NameOfDevice(int device) { return device == kHost ? "the CPU" : fmt::format("cuda:{}", device); }
 
+TensorView ViewOn(int expected, const Array& array, std::string_view name) {
+  const int device = array.device_type() == nb::device::cuda::value ? array.device_id() : kHost;
+  if (device != expected) {
+    Refuse("{} is on {}, expected {}", name, NameOfDevice(device), NameOfDevice(expected));
+  }
+  TensorView view{static_cast<std::byte*>(const_cast<void*>(array.data())),
+                  TypeOfArray(array, name),
+                  {array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                  {array.stride_ptr(), array.stride_ptr() + array.ndim()}};
+  CheckAddressable(view, name);
+  return view;
+}
+
 // Less than this ends within a fraction of a second on any core, and more hides the cost of waking the deputy.
 constexpr double kLongWork = 0x1p31;
 
@@ -90,26 +103,19 @@ void RunInterruptibly(Deputy& deputy, int torch_threads, QueueOptions options,
 }  // namespace
 
 Call::Call(std::string_view name, const Place& place, bool ascend)
-    : threads_(std::get<0>(place)),
-      gpu_(std::get<1>(place)),
-      policy_(ascend ? Policy::FromSettings(name) : Policy{.call = name}),
-      backend_(GetBackend(gpu_ ? BackendKind::kCuda : BackendKind::kCpu)) {}
+    : PlanBuilder(ascend ? Policy::FromSettings(name) : Policy{.call = name},
+                  GetBackend(std::get<1>(place) ? BackendKind::kCuda : BackendKind::kCpu)),
+      threads_(std::get<0>(place)),
+      gpu_(std::get<1>(place)) {}
 
-TensorView Call::View(const Array& array, std::string_view name) const {
-  const int device = array.device_type() == nb::device::cuda::value ? array.device_id() : kHost;
-  if (const int expected = gpu_ ? std::get<0>(*gpu_) : kHost; device != expected) {
-    Refuse("{} is on {}, expected {}", name, NameOfDevice(device), NameOfDevice(expected));
-  }
-  TensorView view{static_cast<std::byte*>(const_cast<void*>(array.data())),
-                  TypeOfArray(array, name),
-                  {array.shape_ptr(), array.shape_ptr() + array.ndim()},
-                  {array.stride_ptr(), array.stride_ptr() + array.ndim()}};
-  CheckAddressable(view, name);
-  return view;
+TensorView Call::Tensor(const Array& array, std::string_view name, Usage usage) {
+  return Declare(name, ViewOn(gpu_ ? std::get<0>(*gpu_) : kHost, array, name), usage);
 }
 
-std::optional<TensorView> Call::View(const OptionalArray& array, std::string_view name) const {
-  return array ? std::optional(View(*array, name)) : std::nullopt;
+TensorView Call::HostView(const Array& array, std::string_view name) { return ViewOn(kHost, array, name); }
+
+std::optional<TensorView> Call::Tensor(const OptionalArray& array, std::string_view name, Usage usage) {
+  return array ? std::optional(Tensor(*array, name, usage)) : std::nullopt;
 }
 
 double AttentionWork(const Array& query, int64_t keys, const Array& key) {
@@ -120,7 +126,7 @@ double AttentionWork(const Array& query, int64_t keys, const Array& key) {
          kWorkPerElement * static_cast<double>(query.size() + key.size());
 }
 
-void Call::Run(const Plan& plan, double most_work) const {
+void Call::Run(double most_work) {
   QueueOptions options;
   options.device = device();
   options.threads = threads_;
@@ -129,12 +135,12 @@ void Call::Run(const Plan& plan, double most_work) const {
 
   // On a GPU this is freed while work is queued, which is safe: PyTorch reuses memory only in the stream's order.
   Array workspace;
-  if (plan.workspace_bytes > 0) {
-    workspace = nb::cast<Array>(gpu_ ? std::get<2>(*gpu_)(plan.workspace_bytes)
-                                     : nb::module_::import_("numpy").attr("empty")(plan.workspace_bytes, "uint8"));
+  if (plan().workspace_bytes > 0) {
+    workspace = nb::cast<Array>(gpu_ ? std::get<2>(*gpu_)(plan().workspace_bytes)
+                                     : nb::module_::import_("numpy").attr("empty")(plan().workspace_bytes, "uint8"));
   }
   const auto work = [&](const QueueOptions& chosen) {
-    foothill::Run(plan, const_cast<void*>(workspace.data()), *backend_.CreateQueue(chosen), chosen.stop);
+    foothill::Run(plan(), const_cast<void*>(workspace.data()), *backend().CreateQueue(chosen), chosen.stop);
   };
   const bool may_be_long = most_work >= (gpu_ ? kWaitsForPeers : kLongWork);
   if (Deputy* deputy = may_be_long ? Deputy::IfFree() : nullptr) {

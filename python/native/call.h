@@ -14,8 +14,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "core/policy.h"
-#include "ops/plan.h"
+#include "ops/plan_builder.h"
 
 namespace foothill::python {
 
@@ -34,29 +33,28 @@ using Place = std::tuple<int, std::optional<Gpu>>;
 // In multiply-adds: what it costs to read or write an element of a large array.
 inline constexpr double kWorkPerElement = 32;
 
-class Call {
+class Call : public PlanBuilder {
  public:
   // `ascend` applies the rules of the CANN interfaces. Without it, extensions are on and nothing warns.
   Call(std::string_view name, const Place& place, bool ascend);
 
-  const Policy& policy() const { return policy_; }
-  Backend& backend() const { return backend_; }
   int device() const { return gpu_ ? std::get<0>(*gpu_) : 0; }
 
-  // Refuses an array that is not at this call's place.
-  TensorView View(const Array& array, std::string_view name) const;
-  std::optional<TensorView> View(const OptionalArray& array, std::string_view name) const;
+  // Declares an operand. Refuses an array that is not at this call's place.
+  TensorView Tensor(const Array& array, std::string_view name, Usage usage = Usage::kRead);
+  std::optional<TensorView> Tensor(const OptionalArray& array, std::string_view name, Usage usage = Usage::kRead);
 
-  // Without the GIL. On a GPU, the work is only queued. `most_work` bounds it, in multiply-adds or their like: if that
-  // is much, Python's signal handlers run meanwhile, and one that raises stops the call.
-  void Run(const Plan& plan, double most_work) const;
+  // For an array that planning reads.
+  static TensorView HostView(const Array& array, std::string_view name);
+
+  // Runs the plan without the GIL. On a GPU, the work is only queued. `most_work` bounds it, in multiply-adds or their
+  // like: if that is much, Python's signal handlers run meanwhile, and one that raises stops the call.
+  void Run(double most_work);
   static constexpr double kWaitsForPeers = std::numeric_limits<double>::infinity();
 
  private:
   int threads_;
   const std::optional<Gpu>& gpu_;
-  Policy policy_;
-  Backend& backend_;
 };
 
 // The `most_work` of attention: two products of each query with `keys` keys. Narrow heads and few queries cost more

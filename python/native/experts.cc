@@ -52,7 +52,7 @@ std::string JoinGroup(const nb::bytes& invitation, int rank, int size, std::opti
     stop.request_stop();
     std::rethrow_exception(raised);
   }
-  return joined.get().release()->seat().name;
+  return joined.get().release()->rank_info().name;
 }
 
 void LeaveGroup(std::string_view name) {
@@ -61,20 +61,20 @@ void LeaveGroup(std::string_view name) {
   if (const auto communicator = Communicator::Find(name, std::nullopt)) communicator->Close();
 }
 
-ExpertArguments ExpertArgumentsOf(const Call& call, const ExpertArrays& arrays, const ExpertSettings& settings) {
+ExpertArguments ExpertArgumentsOf(Call& call, const ExpertArrays& arrays, const ExpertSettings& settings) {
   RefuseForkedGroups();
   const auto& [x, weight, bias, output] = arrays;
   const auto& [ep_name, ep, tp_name, tp, shard_type, ascend] = settings;
-  return {.x = call.View(x, "x"),
-          .weight = call.View(weight, "weight"),
-          .bias = call.View(bias, "bias"),
+  return {.x = call.Tensor(x, "x"),
+          .weight = call.Tensor(weight, "weight"),
+          .bias = call.Tensor(bias, "bias"),
           .group_ep = ep_name,
           .group_tp = tp_name,
           .device = call.device(),
           .ep = ep,
           .tp = tp,
           .shard_type = shard_type,
-          .output = call.View(output, "out")};
+          .output = call.Tensor(output, "out", Usage::kWrite)};
 }
 
 double ExpertWork(const ExpertArrays& arrays, const ExpertSettings& settings) {
@@ -87,18 +87,17 @@ double ExpertWork(const ExpertArrays& arrays, const ExpertSettings& settings) {
 
 void GatherAndMultiply(const Place& place, const ExpertArrays& arrays, const ExpertSettings& settings,
                        int64_t activation, const OptionalArray& gathered, const OptionalArray& preactivation) {
-  const Call call("all_to_all_all_gather_bmm", place, std::get<bool>(settings));
-  call.Run(PlanAllToAllAllGatherBatchMatMul(ExpertArgumentsOf(call, arrays, settings), activation,
-                                            call.View(gathered, "y2Out"), call.View(preactivation, "y3Out"),
-                                            call.policy(), call.backend()),
-           ExpertWork(arrays, settings));
+  Call call("all_to_all_all_gather_bmm", place, std::get<bool>(settings));
+  const ExpertArguments arguments = ExpertArgumentsOf(call, arrays, settings);
+  const auto y2 = call.Tensor(gathered, "y2Out", Usage::kWrite);
+  PlanAllToAllAllGatherBatchMatMul(arguments, activation, y2, call.Tensor(preactivation, "y3Out", Usage::kWrite), call);
+  call.Run(ExpertWork(arrays, settings));
 }
 
 void MultiplyAndScatter(const Place& place, const ExpertArrays& arrays, const ExpertSettings& settings) {
-  const Call call("bmm_reduce_scatter_all_to_all", place, std::get<bool>(settings));
-  call.Run(
-      PlanBatchMatMulReduceScatterAllToAll(ExpertArgumentsOf(call, arrays, settings), call.policy(), call.backend()),
-      ExpertWork(arrays, settings));
+  Call call("bmm_reduce_scatter_all_to_all", place, std::get<bool>(settings));
+  PlanBatchMatMulReduceScatterAllToAll(ExpertArgumentsOf(call, arrays, settings), call);
+  call.Run(ExpertWork(arrays, settings));
 }
 
 }  // namespace

@@ -15,29 +15,25 @@ Dims SlicedShape(const Dims& shape, const IndexFields& fields) {
 }
 
 void StridedSlice(const Place& place, const Array& self, const Array& out, const IndexFields& fields) {
-  const Call call("strided_slice", place, false);
-  call.Run(PlanStridedSlice(call.View(self, "self"), std::make_from_tuple<SliceIndex>(fields), call.View(out, "out"),
-                            call.policy()),
-           kWorkPerElement * static_cast<double>(out.size()));
+  Call call("strided_slice", place, false);
+  const TensorView input = call.Tensor(self, "self");
+  PlanStridedSlice(input, std::make_from_tuple<SliceIndex>(fields), call.Tensor(out, "out", Usage::kWrite), call);
+  call.Run(kWorkPerElement * static_cast<double>(out.size()));
 }
 
 // Writes `part` to its place in `whole`.
 void FillSlice(const Place& place, const Array& part, const Array& whole, const IndexFields& fields) {
-  const Call call("strided_slice_backward", place, false);
+  Call call("strided_slice_backward", place, false);
   const auto index = std::make_from_tuple<SliceIndex>(fields);
   CheckSliceIndex(index);
-  const TensorView from = call.View(part, "grad");
-  const TensorView all = call.View(whole, "dx");
+  const TensorView from = call.Tensor(part, "grad");
+  const TensorView all = call.Tensor(whole, "dx", Usage::kUpdate);
   const Slice slice = SliceOf(all, index);
   if (from.shape != slice.shape || from.type != all.type) Refuse("grad does not have the slice's shape and type");
   if (from.empty()) return;
   const TensorView to{all.data + slice.offset * SizeOf(all.type), all.type, slice.shape, slice.strides};
-  Plan plan;
-  plan.call = call.policy().call;
-  plan.operands = {{"grad", from}, {"dx", to, true}};
-  plan.kernel = "copy";
-  plan.work = [&](const Launch& launch) { launch.queue.CopyView(to, from); };
-  call.Run(plan, kWorkPerElement * static_cast<double>(part.size()));
+  call.Add(CopyProblem{to, from});
+  call.Run(kWorkPerElement * static_cast<double>(part.size()));
 }
 
 }  // namespace

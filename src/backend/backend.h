@@ -10,17 +10,15 @@
 #include <optional>
 #include <stop_token>
 
-#include "core/attention_grad_problem.h"
-#include "core/attention_problem.h"
+#include "backend/kernel.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/export.h"
 #include "core/function_ref.h"
-#include "core/matmul_problem.h"
-#include "core/reduce_problem.h"
-#include "core/tensor_view.h"
 
 namespace foothill {
+
+class Backend;
 
 enum class MemoryKind : uint8_t { kDevice, kPinnedHost };
 
@@ -59,30 +57,14 @@ class FOOTHILL_PRIVATE Queue {
  public:
   virtual ~Queue() = default;
 
+  virtual Backend& backend() const = 0;
+
   // Either side may be host memory.
   virtual void Copy(void* to, const void* from, size_t bytes) = 0;
   virtual void Fill(void* to, uint8_t value, size_t bytes) = 0;
 
-  // Between device views of one shape and one element size, with any strides. If they overlap, the result is that of
-  // reading all of `from` first. `from` may be on another device of this process.
-  virtual void CopyView(const TensorView& to, const TensorView& from) = 0;
-
-  // Dense device memory, among float32, float16 and bfloat16, to nearest even. Subnormals are kept.
-  virtual void Convert(void* /*to*/, DType /*to_type*/, const void* /*from*/, DType /*from_type*/, int64_t /*count*/) {
-    Fail(Fault::kUnsupported, "this backend has no cast");
-  }
-
-  // Returns the name of the kernel that it chose.
-  virtual const char* Attention(const AttentionProblem& problem, std::byte* workspace) = 0;
-  virtual void AttentionGrad(const AttentionGradProblem& /*problem*/) {
-    Fail(Fault::kUnsupported, "this backend has no backward pass for attention; the CPU backend has");
-  }
-
-  // The workspace is aligned to 256 bytes.
-  virtual void Matmul(const MatmulProblem& /*problem*/, std::byte* /*workspace*/) {
-    Fail(Fault::kUnsupported, "this backend has no matmul");
-  }
-  virtual void Reduce(const ReduceProblem& /*problem*/) { Fail(Fault::kUnsupported, "this backend has no reduction"); }
+  // The kernel is one of this backend's. Returns what KernelOn::Run does.
+  virtual const char* Run(const Kernel& kernel, const Addresses& addresses) = 0;
 
   // Await holds this queue's later work, and not the host, until another queue has reached its mark.
   virtual std::shared_ptr<const Marker> Mark() = 0;
@@ -110,16 +92,20 @@ class FOOTHILL_PRIVATE Backend {
 
   virtual std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) = 0;
 
-  // The family of kernels that multiplies this type. Throws if there is none.
-  virtual const char* KernelName(DType type) = 0;
+  // The one way in for computation. Chooses a kernel, or refuses the problem with Fault::kUnsupported. It follows none
+  // of the problem's pointers.
+  virtual std::unique_ptr<const Kernel> Prepare(Problem problem) = 0;
 
-  // Called before the data exist: the problem's pointers mean nothing yet.
-  virtual size_t AttentionWorkspace(const AttentionProblem& problem) = 0;
-  // Likewise, and enough for the same problem with a smaller batch or fewer rows.
-  virtual size_t MatmulWorkspace(const MatmulProblem& /*problem*/) { return 0; }
+  // For reports: the family of kernels that multiplies this type. Throws if there is none.
+  virtual const char* KernelName(DType type) = 0;
 
   // Whether the host may read and write device memory through its address.
   virtual bool SharesHostMemory() { return false; }
 };
+
+// For a problem with real pointers, which a collective learns only as it goes.
+inline void PrepareAndRun(Queue& queue, Problem problem, std::byte* workspace = nullptr) {
+  queue.Run(*queue.backend().Prepare(std::move(problem)), {.operands = {}, .workspace = workspace});
+}
 
 }  // namespace foothill

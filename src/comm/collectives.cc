@@ -27,7 +27,7 @@ void ReceiveAny(Exchange& exchange, int peer, Buffer to) {
 }
 
 void CopyOwn(const Turn& turn, Buffer to, Buffer from) {
-  if (!from.empty() && to.data() != from.data()) turn.queue().CopyView(BytesOf(to), BytesOf(from));
+  if (!from.empty() && to.data() != from.data()) PrepareAndRun(turn.queue(), CopyProblem{BytesOf(to), BytesOf(from)});
 }
 
 // Reduces every rank's part(this rank) into `output`, or, if that is empty, into scratch memory. Returns the result,
@@ -38,7 +38,7 @@ Buffer ReduceParts(Turn& turn, FunctionRef<Buffer(int)> part, Buffer output, Red
   };
   const Buffer own = part(turn.rank());
   Exchange& exchange = turn.Open();
-  ReduceProblem problem{.op = reduction.op, .sources = {}, .output = {}, .bias = {}};
+  CombineProblem problem{.op = reduction.op, .sources = {}, .output = {}, .bias = {}};
   if (!own.empty()) {
     const size_t pitch = RoundUp(std::ssize(own), 64);
     std::byte* scratch = turn.Scratch(turn.size() * pitch);
@@ -55,7 +55,7 @@ Buffer ReduceParts(Turn& turn, FunctionRef<Buffer(int)> part, Buffer output, Red
   if (!own.empty()) {
     exchange.AwaitReceives();
     problem.output = typed(output);
-    turn.queue().Reduce(problem);
+    PrepareAndRun(turn.queue(), problem);
     exchange.GiveBack();
   }
   exchange.AwaitSends();

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "comm/turn.h"
-#include "core/reduce_problem.h"
+#include "core/problems/combine.h"
 
 namespace foothill {
 

@@ -29,12 +29,13 @@ void CheckDistinct(std::span<const int> numbers, std::string_view name) {
 
 }  // namespace
 
-Communicator::Communicator(Seat seat, std::unique_ptr<Transport> transport, bool nested)
-    : seat_(std::move(seat)), transport_(std::move(transport)), nested_(nested) {}
+Communicator::Communicator(RankInfo rank_info, std::unique_ptr<Transport> transport, bool nested)
+    : rank_info_(std::move(rank_info)), transport_(std::move(transport)), nested_(nested) {}
 
-std::shared_ptr<Communicator> Communicator::Create(Seat seat, std::unique_ptr<Transport> transport, bool nested) {
-  auto made = std::make_shared<Communicator>(std::move(seat), std::move(transport), nested);
-  const Seat& place = made->seat_;
+std::shared_ptr<Communicator> Communicator::Create(RankInfo rank_info, std::unique_ptr<Transport> transport,
+                                                   bool nested) {
+  auto made = std::make_shared<Communicator>(std::move(rank_info), std::move(transport), nested);
+  const RankInfo& place = made->rank_info_;
   std::unique_lock lock(GetNamedCommunicators().mutex);
   if (GetNamedCommunicators().by_name[place.name].emplace(place.device, made).second) return made;
   lock.unlock();
@@ -50,8 +51,8 @@ std::vector<std::shared_ptr<Communicator>> Communicator::CreateAll(Backend& back
   const int size = std::ssize(devices);
   std::vector<std::shared_ptr<Communicator>> all;
   for (int rank = 0; rank < size; ++rank) {
-    const Seat seat{&backend, devices[rank], rank, size, name};
-    all.push_back(Create(seat, JoinThreadRanks(name, size, seat)));
+    const RankInfo rank_info{&backend, devices[rank], rank, size, name};
+    all.push_back(Create(rank_info, JoinThreadRanks(name, size, rank_info)));
   }
   return all;
 }
@@ -60,21 +61,22 @@ std::shared_ptr<Communicator> Communicator::Split(uint64_t id, std::span<const i
                                                   std::string_view name) {
   if (nested_) Fail(Fault::kUnsupported, "comm is a sub-communicator, and these cannot be divided again");
   for (const int member : members) {
-    if (member < 0 || member >= seat_.size) Refuse("rankIds holds {}, expected 0 to {}", member, seat_.size - 1);
+    if (member < 0 || member >= rank_info_.size)
+      Refuse("rankIds holds {}, expected 0 to {}", member, rank_info_.size - 1);
   }
   CheckDistinct(members, "rankIds");
-  if (place < 0 || place >= std::ssize(members) || members[place] != seat_.rank) {
-    Refuse("subCommRankId is {}, expected the position in rankIds of this rank, {}", place, seat_.rank);
+  if (place < 0 || place >= std::ssize(members) || members[place] != rank_info_.rank) {
+    Refuse("subCommRankId is {}, expected the position in rankIds of this rank, {}", place, rank_info_.rank);
   }
-  Seat seat{seat_.backend, seat_.device, place, static_cast<int>(members.size()), std::string(name)};
+  RankInfo rank_info{rank_info_.backend, rank_info_.device, place, static_cast<int>(members.size()), std::string(name)};
   if (name.empty()) {
     const std::string suffix = fmt::format("_sub_{}", id);
-    seat.name = seat_.name.substr(0, kLongestGroupName - suffix.size()) + suffix;
+    rank_info.name = rank_info_.name.substr(0, kLongestGroupName - suffix.size()) + suffix;
   }
-  if (Find(seat.name, seat.device)) {
-    Refuse("device {} already has a communicator named {}", seat.device, Quoted(seat.name));
+  if (Find(rank_info.name, rank_info.device)) {
+    Refuse("device {} already has a communicator named {}", rank_info.device, Quoted(rank_info.name));
   }
-  return Create(seat, transport_->Split(id, members, seat), /*nested=*/true);
+  return Create(rank_info, transport_->Split(id, members, rank_info), /*nested=*/true);
 }
 
 std::shared_ptr<Communicator> Communicator::Find(std::string_view name, std::optional<int> device) {
@@ -94,7 +96,7 @@ void Communicator::Close() {
   lock.unlock();
   if (busy) {
     transport_->Abort(ErrorOf(Fault::kPeerFailed, [&] {
-      return seat_.Describe(seat_.rank) + " destroyed its communicator with work queued";
+      return rank_info_.Describe(rank_info_.rank) + " destroyed its communicator with work queued";
     }));
     turn_ended_.notify_all();
   }
@@ -103,8 +105,8 @@ void Communicator::Close() {
   std::shared_ptr<Communicator> self;  // outlives the lock
   NamedCommunicators& named = GetNamedCommunicators();
   const std::scoped_lock names_lock(named.mutex);
-  const auto ranks = named.by_name.find(seat_.name);
-  self = std::move(ranks->second.extract(seat_.device).mapped());
+  const auto ranks = named.by_name.find(rank_info_.name);
+  self = std::move(ranks->second.extract(rank_info_.device).mapped());
   if (ranks->second.empty()) named.by_name.erase(ranks);
 }
 

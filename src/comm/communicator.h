@@ -24,8 +24,9 @@ class FOOTHILL_PRIVATE Communicator {
   static constexpr std::string_view kLeakName = "communicator";
 
   // Refuses a name that is taken on the device.
-  static std::shared_ptr<Communicator> Create(Seat seat, std::unique_ptr<Transport> transport, bool nested = false);
-  Communicator(Seat seat, std::unique_ptr<Transport> transport, bool nested);
+  static std::shared_ptr<Communicator> Create(RankInfo rank_info, std::unique_ptr<Transport> transport,
+                                              bool nested = false);
+  Communicator(RankInfo rank_info, std::unique_ptr<Transport> transport, bool nested);
 
   // All ranks, in the order of `devices`, for the threads of this process.
   static std::vector<std::shared_ptr<Communicator>> CreateAll(Backend& backend, std::span<const int> devices);
@@ -37,7 +38,7 @@ class FOOTHILL_PRIVATE Communicator {
   // The ranks of a communicator share its name, so the device picks among those in this process. Null if there is none.
   static std::shared_ptr<Communicator> Find(std::string_view name, std::optional<int> device);
 
-  const Seat& seat() const { return seat_; }
+  const RankInfo& rank_info() const { return rank_info_; }
   std::optional<Error> Failure() const { return transport_->Failure(); }
 
   // Never waits. Work that is still queued fails, here and on the peers.
@@ -53,7 +54,7 @@ class FOOTHILL_PRIVATE Communicator {
     std::vector<int> from;
   };
 
-  const Seat seat_;
+  const RankInfo rank_info_;
   const std::unique_ptr<Transport> transport_;
   const bool nested_;
 

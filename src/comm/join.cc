@@ -8,22 +8,23 @@
 namespace foothill {
 namespace {
 
-std::shared_ptr<Communicator> Join(const Invitation& invitation, Seat seat, const std::stop_token& stop = {}) {
-  if (seat.size < 1 || seat.size > kMostRanks || seat.rank < 0 || seat.rank >= seat.size) {
-    Refuse("this is rank {} of {}, expected 1 to {} ranks, numbered from 0", seat.rank, seat.size, kMostRanks);
+std::shared_ptr<Communicator> Join(const Invitation& invitation, RankInfo rank_info, const std::stop_token& stop = {}) {
+  if (rank_info.size < 1 || rank_info.size > kMostRanks || rank_info.rank < 0 || rank_info.rank >= rank_info.size) {
+    Refuse("this is rank {} of {}, expected 1 to {} ranks, numbered from 0", rank_info.rank, rank_info.size,
+           kMostRanks);
   }
-  Meeting meeting = Meet(invitation, seat, stop);
-  if (seat.name.empty()) seat.name = fmt::format("foothill_{:016x}", meeting.id);
-  return Communicator::Create(seat, ConnectRanks(std::move(meeting), seat));
+  Meeting meeting = Meet(invitation, rank_info, stop);
+  if (rank_info.name.empty()) rank_info.name = fmt::format("foothill_{:016x}", meeting.id);
+  return Communicator::Create(rank_info, ConnectRanks(std::move(meeting), rank_info));
 }
 
 }  // namespace
 
-std::vector<std::byte> CreateRootInfo() { return EncodeNote(OpenRendezvous().ToNote()); }
+std::vector<std::byte> CreateRootInfo() { return EncodeMessage(OpenRendezvous().ToMessage()); }
 
-std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, Seat seat,
+std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, RankInfo rank_info,
                                              const std::stop_token& stop) {
-  return Join(Invitation::FromRootInfo(root_info), std::move(seat), stop);
+  return Join(Invitation::FromRootInfo(root_info), std::move(rank_info), stop);
 }
 
 std::shared_ptr<Communicator> JoinByRankTable(const char* path, uint32_t rank, Backend& backend, int device,

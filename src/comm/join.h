@@ -17,7 +17,7 @@ FOOTHILL_PRIVATE std::vector<std::byte> CreateRootInfo();
 
 // An empty name gives a new one, which all ranks share. Bytes after the root info are ignored. `stop` ends the wait
 // at the rendezvous, for the other ranks too.
-FOOTHILL_PRIVATE std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, Seat seat,
+FOOTHILL_PRIVATE std::shared_ptr<Communicator> JoinByRootInfo(std::span<const std::byte> root_info, RankInfo rank_info,
                                                               const std::stop_token& stop = {});
 
 std::shared_ptr<Communicator> JoinByRankTable(const char* path, uint32_t rank, Backend& backend, int device,

@@ -12,13 +12,14 @@ class LinkExchange final : public Exchange {
       : rank_(rank),
         channel_(channel),
         queue_(queue),
-        on_host_(channel != Channel::kData || rank.seat.backend->SharesHostMemory()),
+        on_host_(channel != Channel::kData || rank.rank_info.backend->SharesHostMemory()),
         links_(rank.watch.links()),
         local_(rank.local.Open(channel, queue)) {}
 
   ~LinkExchange() override {
     if (!sends_.empty() || !receives_.empty()) {
-      rank_.watch.Abort(ErrorOf(Fault::kPeerFailed, [&] { return rank_.seat.Describe(rank_.seat.rank) + " gave up"; }));
+      rank_.watch.Abort(
+          ErrorOf(Fault::kPeerFailed, [&] { return rank_.rank_info.Describe(rank_.rank_info.rank) + " gave up"; }));
     }
   }
 
@@ -88,9 +89,9 @@ class LinkExchange final : public Exchange {
     std::byte* packed = on_host_ ? host : view.data;
     if (detour) packed = detour->data();
     const TensorView packed_view = TensorView::Contiguous(packed, view.type, view.shape);
-    if (outward && packed != view.data) queue_->CopyView(packed_view, view);
+    if (outward && packed != view.data) PrepareAndRun(*queue_, CopyProblem{packed_view, view});
     if (packed != host) queue_->Copy(outward ? host : packed, outward ? packed : host, BytesIn(view));
-    if (!outward && packed != view.data) queue_->CopyView(view, packed_view);
+    if (!outward && packed != view.data) PrepareAndRun(*queue_, CopyProblem{view, packed_view});
     queue_->Finish();
   }
 
@@ -116,7 +117,7 @@ class LinkExchange final : public Exchange {
       message.transfer->Wait(std::max(timeout, milliseconds(1)));
     } catch (const std::exception& error) {
       if (deadline && Clock::now() >= *deadline) {
-        rank_.watch.Abort(rank_.watch.Failure().value_or(PeerTimedOut(rank_.seat, message.peer)));
+        rank_.watch.Abort(rank_.watch.Failure().value_or(PeerTimedOut(rank_.rank_info, message.peer)));
       }
       rank_.watch.FailLink(message.peer, error.what());
     }

@@ -15,7 +15,7 @@ namespace foothill {
 // costs more to fault in, or to pin, than to fill.
 class StagingPool {
  public:
-  explicit StagingPool(const Seat& seat) : backend_(*seat.backend), device_(seat.device) {}
+  explicit StagingPool(const RankInfo& rank_info) : backend_(*rank_info.backend), device_(rank_info.device) {}
 
   // Goes back to the pool with its last reference.
   std::shared_ptr<Allocation> Take(MemoryKind kind, size_t bytes);
@@ -32,7 +32,7 @@ class StagingPool {
 
 // What the exchanges of a rank with peers in other processes share.
 struct LinkedRank {
-  const Seat& seat;
+  const RankInfo& rank_info;
   const std::vector<bool>& is_local;  // by rank
   Transport& local;
   PeerWatch& watch;

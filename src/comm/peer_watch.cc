@@ -11,16 +11,17 @@
 
 namespace foothill {
 
-PeerWatch::PeerWatch(Seat seat, std::vector<NoteStream> streams, std::shared_ptr<Links> links, Transport& local)
-    : seat_(std::move(seat)),
+PeerWatch::PeerWatch(RankInfo rank_info, std::vector<ControlStream> streams, std::shared_ptr<Links> links,
+                     Transport& local)
+    : rank_info_(std::move(rank_info)),
       local_(local),
       streams_(std::move(streams)),
       connect_deadline_(ConnectDeadline()),
       stop_(eventfd(0, EFD_CLOEXEC)),
       links_(std::move(links)),
-      peers_(seat_.size) {
+      peers_(rank_info_.size) {
   if (!stop_) Fail(Fault::kNetwork, "too many open files: raise ulimit -n");
-  peers_[seat_.rank].ready = true;
+  peers_[rank_info_.rank].ready = true;
   thread_ = std::jthread([this](const std::stop_token& stop) {
     try {
       Watch(stop);
@@ -46,9 +47,9 @@ void PeerWatch::ConnectLinks(const std::vector<int>& peers) {
   };
   for (const int peer : peers) {
     attempt(peer, [&] {
-      const Note note{.kind = Note::Kind::kLink, .text = data->Listen(peer)};
+      const ControlMessage message{.kind = ControlMessage::Kind::kLink, .text = data->Listen(peer)};
       const std::scoped_lock lock(mutex_);
-      streams_[peer].Send(note);
+      streams_[peer].Send(message);
     });
   }
   for (const int peer : peers) {
@@ -59,7 +60,7 @@ void PeerWatch::ConnectLinks(const std::vector<int>& peers) {
   ForkGuard().CloseInChildren([&](int descriptor) { return data->Owns(descriptor); });
   // A rank that went ahead, finished and left would break a link that its peer is still making.
   std::unique_lock lock(mutex_);
-  SendToAll({.kind = Note::Kind::kReady});
+  SendToAll({.kind = ControlMessage::Kind::kReady});
   lock.unlock();
   AwaitSetUp([this] { return std::ranges::all_of(peers_, &Peer::ready); });
 }
@@ -83,12 +84,12 @@ void PeerWatch::Abort(const Error& cause) {
   std::unique_lock lock(mutex_);
   if (failure_) return;
   failure_ = cause;
-  SendToAll(Note::Failure(cause));
+  SendToAll(ControlMessage::Failure(cause));
   changed_.notify_all();
   const std::shared_ptr<Links> data = links_;
   lock.unlock();
   local_.Abort(cause);
-  for (int peer = 0; data && peer < seat_.size; ++peer) data->Close(peer);
+  for (int peer = 0; data && peer < rank_info_.size; ++peer) data->Close(peer);
 }
 
 std::optional<Error> PeerWatch::Failure() const {
@@ -100,7 +101,7 @@ std::optional<Error> PeerWatch::Failure() const {
 // Peers learn of it from the end of each link, which comes after all that was sent on it.
 void PeerWatch::Leave() {
   std::unique_lock lock(mutex_);
-  SendToAll({.kind = Note::Kind::kGoodbye});
+  SendToAll({.kind = ControlMessage::Kind::kGoodbye});
   const std::shared_ptr<Links> data = std::exchange(links_, nullptr);
   lock.unlock();
   if (data) ShutDownSockets([&](int descriptor) { return data->Owns(descriptor); });
@@ -110,9 +111,9 @@ void PeerWatch::FailLink(int peer, std::string_view symptom) {
   // The cause travels on another connection, and may come second.
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, std::chrono::seconds(1), [&] { return failure_ || peers_[peer].gone; });
-  const Error cause =
-      peers_[peer].gone.value_or(Error(Fault::kNetwork, fmt::format("the link from rank {} to {} broke: {}", seat_.rank,
-                                                                    seat_.Describe(peer), symptom)));
+  const Error cause = peers_[peer].gone.value_or(
+      Error(Fault::kNetwork,
+            fmt::format("the link from rank {} to {} broke: {}", rank_info_.rank, rank_info_.Describe(peer), symptom)));
   lock.unlock();
   Abort(cause);
   throw Error(Failure().value_or(cause));
@@ -124,22 +125,22 @@ void PeerWatch::Watch(const std::stop_token& stop) {
   std::deque<std::pair<Clock::time_point, int>> links_to_close;
   while (!stop.stop_requested()) {
     std::vector<int> descriptors = {stop_.descriptor()};
-    for (int rank = 0; rank < seat_.size; ++rank) {
-      NoteStream& stream = streams_[rank];
+    for (int rank = 0; rank < rank_info_.size; ++rank) {
+      ControlStream& stream = streams_[rank];
       if (stream.ended()) continue;
-      while (const auto note = stream.TryRead()) Hear(rank, *note);
+      while (const auto message = stream.TryRead()) Hear(rank, *message);
       if (stream.ended() && Lose(rank)) links_to_close.emplace_back(Clock::now() + kLastWords, rank);
       descriptors.push_back(stream.descriptor());
     }
 
     std::unique_lock lock(mutex_);
     const int unready = std::ranges::find(peers_, false, &Peer::ready) - peers_.begin();
-    const bool connecting = unready < seat_.size && !failure_;
+    const bool connecting = unready < rank_info_.size && !failure_;
     const std::shared_ptr<Links> data = links_to_close.empty() ? nullptr : links_;
     lock.unlock();
     if (connecting && Clock::now() >= connect_deadline_) {
       Abort({Fault::kPeerTimeout, fmt::format("after {} s (HCCL_CONNECT_TIMEOUT), {} has not made its links",
-                                              GetSettings().connect_seconds, seat_.Describe(unready))});
+                                              GetSettings().connect_seconds, rank_info_.Describe(unready))});
     }
     for (; !links_to_close.empty() && Clock::now() >= links_to_close.front().first; links_to_close.pop_front()) {
       if (data) data->Close(links_to_close.front().second);
@@ -150,19 +151,19 @@ void PeerWatch::Watch(const std::stop_token& stop) {
   }
 }
 
-void PeerWatch::Hear(int rank, const Note& note) {
-  if (note.kind == Note::Kind::kFailure) Abort(note.ToError());
+void PeerWatch::Hear(int rank, const ControlMessage& message) {
+  if (message.kind == ControlMessage::Kind::kFailure) Abort(message.ToError());
   const std::scoped_lock lock(mutex_);
   Peer& peer = peers_[rank];
-  if (note.kind == Note::Kind::kLink) peer.link_address = note.text;
-  if (note.kind == Note::Kind::kReady) peer.ready = true;
-  if (note.kind == Note::Kind::kGoodbye) peer.gone = PeerLeft(seat_, rank);
+  if (message.kind == ControlMessage::Kind::kLink) peer.link_address = message.text;
+  if (message.kind == ControlMessage::Kind::kReady) peer.ready = true;
+  if (message.kind == ControlMessage::Kind::kGoodbye) peer.gone = PeerLeft(rank_info_, rank);
   changed_.notify_all();
 }
 
 // Returns false if the peer had said goodbye.
 bool PeerWatch::Lose(int rank) {
-  const Error cause(Fault::kPeerFailed, seat_.Describe(rank) + " was lost: its process has ended or was killed");
+  const Error cause(Fault::kPeerFailed, rank_info_.Describe(rank) + " was lost: its process has ended or was killed");
   std::unique_lock lock(mutex_);
   Peer& peer = peers_[rank];
   if (peer.gone) return false;
@@ -175,8 +176,8 @@ bool PeerWatch::Lose(int rank) {
   return true;
 }
 
-void PeerWatch::SendToAll(const Note& note) const {
-  for (const NoteStream& stream : streams_) stream.Send(note);
+void PeerWatch::SendToAll(const ControlMessage& message) const {
+  for (const ControlStream& stream : streams_) stream.Send(message);
 }
 
 }  // namespace foothill

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "comm/control_message.h"
 #include "comm/links.h"
-#include "comm/note.h"
 #include "comm/transport.h"
 
 namespace foothill {
@@ -18,7 +18,7 @@ namespace foothill {
 class PeerWatch {
  public:
   // `streams` is indexed by rank. A failure closes the links and aborts `local`, which must outlive this.
-  PeerWatch(Seat seat, std::vector<NoteStream> streams, std::shared_ptr<Links> links, Transport& local);
+  PeerWatch(RankInfo rank_info, std::vector<ControlStream> streams, std::shared_ptr<Links> links, Transport& local);
   PeerWatch(const PeerWatch&) = delete;
   PeerWatch& operator=(const PeerWatch&) = delete;
   ~PeerWatch();
@@ -46,14 +46,14 @@ class PeerWatch {
   };
 
   void Watch(const std::stop_token& stop);
-  void Hear(int rank, const Note& note);
+  void Hear(int rank, const ControlMessage& message);
   bool Lose(int rank);
-  void SendToAll(const Note& note) const;
+  void SendToAll(const ControlMessage& message) const;
   void AwaitSetUp(FunctionRef<bool()> done);
 
-  const Seat seat_;
+  const RankInfo rank_info_;
   Transport& local_;
-  std::vector<NoteStream> streams_;  // read by the thread alone, and written under the mutex
+  std::vector<ControlStream> streams_;  // read by the thread alone, and written under the mutex
   const Clock::time_point connect_deadline_;
   const Socket stop_;  // an eventfd
 

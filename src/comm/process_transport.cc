@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "comm/acceptor.h"
 #include "comm/link_exchange.h"
-#include "comm/lobby.h"
 #include "comm/thread_transport.h"
 #include "core/module.h"
 #include "core/settings.h"
@@ -13,41 +13,41 @@
 namespace foothill {
 namespace {
 
-std::shared_ptr<Links> CreateLinks(const std::string& ip, const Seat& seat) {
+std::shared_ptr<Links> CreateLinks(const std::string& ip, const RankInfo& rank_info) {
   // libtorch exports another Gloo under the same names, so the module must prefer its own. Sanitizers forbid that.
   const int binding = dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") == nullptr ? RTLD_DEEPBIND : 0;
   static auto* const create = reinterpret_cast<decltype(&FoothillGlooLinks)>(
       LoadModule({"libfoothill_gloo.so", "FoothillGlooLinks", "Gloo", "libgloo-dev", Fault::kUnsupported, binding}));
   try {
-    return std::shared_ptr<Links>(create(ip.c_str(), seat.rank, seat.size));
+    return std::shared_ptr<Links>(create(ip.c_str(), rank_info.rank, rank_info.size));
   } catch (const std::exception& error) {
     Fail(Fault::kNetwork, "Gloo cannot use the address {}: {}", ip, error.what());
   }
 }
 
 // Each rank calls those below it.
-std::vector<NoteStream> GreetPeers(Meeting& meeting, const Seat& seat) {
+std::vector<ControlStream> GreetPeers(Meeting& meeting, const RankInfo& rank_info) {
   const auto deadline = ConnectDeadline();
   const Secret& secret = meeting.members[0].secret;
-  std::vector<NoteStream> streams(seat.size);
-  for (int peer = 0; peer < seat.rank; ++peer) {
+  std::vector<ControlStream> streams(rank_info.size);
+  for (int peer = 0; peer < rank_info.rank; ++peer) {
     try {
-      streams[peer] = NoteStream(Socket::Connect(meeting.members[peer].endpoint, deadline));
+      streams[peer] = ControlStream(Socket::Connect(meeting.members[peer].endpoint, deadline));
     } catch (const Error& error) {
-      Fail(Fault::kNetwork, "rank {} cannot reach rank {}: {}", seat.rank, peer, error.what());
+      Fail(Fault::kNetwork, "rank {} cannot reach rank {}: {}", rank_info.rank, peer, error.what());
     }
-    streams[peer].Send({Note::Kind::kGreeting, secret, seat.rank, seat.size});
+    streams[peer].Send({ControlMessage::Kind::kGreeting, secret, rank_info.rank, rank_info.size});
   }
-  Lobby lobby(std::move(meeting.listener), Note::Kind::kGreeting, secret);
-  for (int peer = seat.rank + 1; peer < seat.size; ++peer) {
+  Acceptor acceptor(std::move(meeting.listener), ControlMessage::Kind::kGreeting, secret);
+  for (int peer = rank_info.rank + 1; peer < rank_info.size; ++peer) {
     while (streams[peer].ended()) {
       if (Clock::now() >= deadline) {
         Fail(Fault::kPeerTimeout, "after {} s (HCCL_CONNECT_TIMEOUT), rank {} has not reached rank {} at {}",
-             GetSettings().connect_seconds, peer, seat.rank, meeting.members[seat.rank].endpoint.ToString());
+             GetSettings().connect_seconds, peer, rank_info.rank, meeting.members[rank_info.rank].endpoint.ToString());
       }
-      auto guest = lobby.Admit(deadline);
-      if (guest && guest->note.rank > seat.rank && guest->note.rank < seat.size) {
-        streams[guest->note.rank] = std::move(guest->stream);
+      auto connection = acceptor.Accept(deadline);
+      if (connection && connection->message.rank > rank_info.rank && connection->message.rank < rank_info.size) {
+        streams[connection->message.rank] = std::move(connection->stream);
       }
     }
   }
@@ -56,20 +56,21 @@ std::vector<NoteStream> GreetPeers(Meeting& meeting, const Seat& seat) {
 
 class ProcessTransport final : public Transport {
  public:
-  ProcessTransport(Meeting meeting, const Seat& seat, std::vector<bool> is_local, std::unique_ptr<Transport> local)
-      : seat_(seat), is_local_(std::move(is_local)), local_(std::move(local)), staging_(seat) {
-    const std::string ip = meeting.members[seat.rank].endpoint.ip;
-    std::vector<NoteStream> streams = GreetPeers(meeting, seat);
-    watch_ = std::make_unique<PeerWatch>(seat, std::move(streams), CreateLinks(ip, seat), *local_);
+  ProcessTransport(Meeting meeting, const RankInfo& rank_info, std::vector<bool> is_local,
+                   std::unique_ptr<Transport> local)
+      : rank_info_(rank_info), is_local_(std::move(is_local)), local_(std::move(local)), staging_(rank_info) {
+    const std::string ip = meeting.members[rank_info.rank].endpoint.ip;
+    std::vector<ControlStream> streams = GreetPeers(meeting, rank_info);
+    watch_ = std::make_unique<PeerWatch>(rank_info, std::move(streams), CreateLinks(ip, rank_info), *local_);
     std::vector<int> remote;
-    for (int rank = 0; rank < seat.size; ++rank) {
+    for (int rank = 0; rank < rank_info.size; ++rank) {
       if (!is_local_[rank]) remote.push_back(rank);
     }
     watch_->ConnectLinks(remote);
   }
 
   std::unique_ptr<Exchange> Open(Channel channel, Queue* queue) override {
-    return OpenLinkExchange({seat_, is_local_, *local_, *watch_, staging_}, channel, queue);
+    return OpenLinkExchange({rank_info_, is_local_, *local_, *watch_, staging_}, channel, queue);
   }
 
   void Abort(const Error& cause) override { watch_->Abort(cause); }
@@ -83,9 +84,9 @@ class ProcessTransport final : public Transport {
   }
 
   // The first member opens a rendezvous, and invites the others over this communicator.
-  std::unique_ptr<Transport> Split(uint64_t id, std::span<const int> members, const Seat& seat) override {
+  std::unique_ptr<Transport> Split(uint64_t id, std::span<const int> members, const RankInfo& rank_info) override {
     if (std::ranges::all_of(members, [this](int rank) { return is_local_[rank]; })) {
-      return local_->Split(id, members, seat);
+      return local_->Split(id, members, rank_info);
     }
     struct {
       uint64_t id;
@@ -93,8 +94,8 @@ class ProcessTransport final : public Transport {
     } message{id, {}};
     const TensorView bytes = TensorView::Bytes(&message, sizeof message);
     const std::unique_ptr<Exchange> exchange = Open(Channel::kSetup, nullptr);
-    if (seat.rank == 0) {
-      std::ranges::copy(EncodeNote(OpenRendezvous().ToNote()), message.root_info.begin());
+    if (rank_info.rank == 0) {
+      std::ranges::copy(EncodeMessage(OpenRendezvous().ToMessage()), message.root_info.begin());
       for (const int member : members.subspan(1)) exchange->Send(member, bytes);
     } else {
       exchange->Receive(members[0], bytes);
@@ -103,15 +104,15 @@ class ProcessTransport final : public Transport {
     if (message.id != id) {
       const Error cause(Fault::kRanksDisagree,
                         fmt::format("the ranks disagree: {} makes sub-communicator {}, but rank {} makes {}",
-                                    seat_.Describe(seat_.rank), id, members[0], message.id));
+                                    rank_info_.Describe(rank_info_.rank), id, members[0], message.id));
       Abort(cause);
       throw Error(cause);
     }
-    return ConnectRanks(Meet(Invitation::FromRootInfo(message.root_info), seat), seat);
+    return ConnectRanks(Meet(Invitation::FromRootInfo(message.root_info), rank_info), rank_info);
   }
 
  private:
-  const Seat seat_;
+  const RankInfo rank_info_;
   const std::vector<bool> is_local_;
   const std::unique_ptr<Transport> local_;
   StagingPool staging_;
@@ -120,14 +121,15 @@ class ProcessTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> ConnectRanks(Meeting meeting, const Seat& seat) {
+std::unique_ptr<Transport> ConnectRanks(Meeting meeting, const RankInfo& rank_info) {
   std::vector<bool> is_local;
-  is_local.reserve(seat.size);
-  for (const Note& member : meeting.members) is_local.push_back(member.process == meeting.members[seat.rank].process);
+  is_local.reserve(rank_info.size);
+  for (const ControlMessage& member : meeting.members)
+    is_local.push_back(member.process == meeting.members[rank_info.rank].process);
   const int local_ranks = std::ranges::count(is_local, true);
-  auto local = JoinThreadRanks(fmt::format("meeting {}", meeting.id), local_ranks, seat);
-  if (local_ranks == seat.size) return local;
-  return std::make_unique<ProcessTransport>(std::move(meeting), seat, std::move(is_local), std::move(local));
+  auto local = JoinThreadRanks(fmt::format("meeting {}", meeting.id), local_ranks, rank_info);
+  if (local_ranks == rank_info.size) return local;
+  return std::make_unique<ProcessTransport>(std::move(meeting), rank_info, std::move(is_local), std::move(local));
 }
 
 }  // namespace foothill

@@ -8,6 +8,6 @@
 namespace foothill {
 
 // Connects ranks that have met: through memory within a process, and through Gloo between processes.
-std::unique_ptr<Transport> ConnectRanks(Meeting meeting, const Seat& seat);
+std::unique_ptr<Transport> ConnectRanks(Meeting meeting, const RankInfo& rank_info);
 
 }  // namespace foothill

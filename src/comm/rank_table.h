@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "comm/note.h"
+#include "comm/control_message.h"
 
 namespace foothill {
 

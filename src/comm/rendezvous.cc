@@ -8,7 +8,7 @@
 #include <ranges>
 #include <thread>
 
-#include "comm/lobby.h"
+#include "comm/acceptor.h"
 #include "core/settings.h"
 
 namespace foothill {
@@ -17,7 +17,7 @@ namespace {
 class Rendezvous {
  public:
   Rendezvous(Socket listener, const Secret& secret)
-      : lobby_(std::in_place, std::move(listener), Note::Kind::kHello, secret) {}
+      : acceptor_(std::in_place, std::move(listener), ControlMessage::Kind::kHello, secret) {}
 
   void Serve() {
     std::optional<Error> failure;
@@ -25,9 +25,9 @@ class Rendezvous {
     while (callers_ < size_ && Clock::now() < deadline_) {
       try {
         std::vector<int> waiting;
-        waiting.reserve(guests_.size());
-        for (const auto& [rank, guest] : guests_) waiting.push_back(guest.stream.descriptor());
-        if (auto guest = lobby_->Admit(deadline_, waiting)) Welcome(std::move(*guest), failure);
+        waiting.reserve(joined_.size());
+        for (const auto& [rank, connection] : joined_) waiting.push_back(connection.stream.descriptor());
+        if (auto connection = acceptor_->Accept(deadline_, waiting)) Welcome(std::move(*connection), failure);
         CheckNobodyLeft();
       } catch (const std::exception&) {
         if (failure) break;
@@ -35,9 +35,9 @@ class Rendezvous {
         Dismiss(*failure);
       }
     }
-    lobby_.reset();  // the port is free before any rank can want it again
+    acceptor_.reset();  // the port is free before any rank can want it again
     if (failure) return;
-    if (std::ssize(guests_) < size_) {
+    if (std::ssize(joined_) < size_) {
       Dismiss(Absentees());
     } else {
       SendRoster();
@@ -45,23 +45,23 @@ class Rendezvous {
   }
 
  private:
-  void Welcome(Lobby::Guest guest, const std::optional<Error>& failure) {
-    const Note& hello = guest.note;
+  void Welcome(Acceptor::Connection connection, const std::optional<Error>& failure) {
+    const ControlMessage& hello = connection.message;
     if (callers_++ == 0) {
       size_ = hello.size;
       deadline_ = ConnectDeadline();
     }
     if (const std::optional<Error> objection = failure ? failure : Objection(hello)) {
-      guest.stream.Send(Note::Failure(*objection));
+      connection.stream.Send(ControlMessage::Failure(*objection));
       if (!failure) throw Error(*objection);
       return;
     }
-    guests_.emplace(hello.rank, std::move(guest));
+    joined_.emplace(hello.rank, std::move(connection));
   }
 
-  std::optional<Error> Objection(const Note& hello) const {
-    for (const auto& [rank, guest] : guests_) {
-      const Note& other = guest.note;
+  std::optional<Error> Objection(const ControlMessage& hello) const {
+    for (const auto& [rank, connection] : joined_) {
+      const ControlMessage& other = connection.message;
       std::string reason;
       if (other.size != hello.size) {
         reason =
@@ -81,8 +81,8 @@ class Rendezvous {
   }
 
   void CheckNobodyLeft() {
-    for (auto& [rank, guest] : guests_) {
-      if (guest.stream.TryRead() || guest.stream.ended()) {
+    for (auto& [rank, connection] : joined_) {
+      if (connection.stream.TryRead() || connection.stream.ended()) {
         Fail(Fault::kPeerFailed, "rank {} was lost before all ranks had joined", rank);
       }
     }
@@ -91,32 +91,33 @@ class Rendezvous {
   Error Absentees() const {
     std::vector<int> absent;
     for (int rank = 0; rank < size_; ++rank) {
-      if (!guests_.contains(rank)) absent.push_back(rank);
+      if (!joined_.contains(rank)) absent.push_back(rank);
     }
     return {Fault::kPeerTimeout, fmt::format("after {} s (HCCL_CONNECT_TIMEOUT), these ranks have not joined: {}",
                                              GetSettings().connect_seconds, fmt::join(absent, ", "))};
   }
 
   void Dismiss(const Error& cause) {
-    for (const auto& [rank, guest] : std::exchange(guests_, {})) guest.stream.Send(Note::Failure(cause));
+    for (const auto& [rank, connection] : std::exchange(joined_, {}))
+      connection.stream.Send(ControlMessage::Failure(cause));
   }
 
   void SendRoster() {
     const Secret secret = RandomSecret();
-    for (auto& [rank, member] : guests_) {
-      member.note.kind = Note::Kind::kMember;
-      member.note.secret = secret;
+    for (auto& [rank, member] : joined_) {
+      member.message.kind = ControlMessage::Kind::kMember;
+      member.message.secret = secret;
     }
-    for (const auto& [rank, guest] : guests_) {
-      for (const auto& [member_rank, member] : guests_ | std::views::reverse) {
-        if (!guest.stream.Send(member.note)) break;
+    for (const auto& [rank, connection] : joined_) {
+      for (const auto& [member_rank, member] : joined_ | std::views::reverse) {
+        if (!connection.stream.Send(member.message)) break;
       }
     }
   }
 
-  std::optional<Lobby> lobby_;
+  std::optional<Acceptor> acceptor_;
   // Rank 0 is answered last: it is usually in this process, which it may end as soon as it has heard.
-  std::map<int, Lobby::Guest, std::greater<>> guests_;
+  std::map<int, Acceptor::Connection, std::greater<>> joined_;
   int callers_ = 0;
   int size_ = 1;
   Clock::time_point deadline_ = Clock::now() + std::chrono::hours(2);  // for a root info that is never used
@@ -146,16 +147,16 @@ Socket CallRendezvous(const Invitation& invitation) {
 }  // namespace
 
 Invitation Invitation::FromRootInfo(std::span<const std::byte> bytes) {
-  std::optional<Note> note;
+  std::optional<ControlMessage> message;
   try {
-    note = ParseNote(bytes);
+    message = ParseMessage(bytes);
   } catch (const Error&) {
-    note.reset();
+    message.reset();
   }
-  if (!note || note->kind != Note::Kind::kRootInfo || note->endpoint.ip.empty()) {
+  if (!message || message->kind != ControlMessage::Kind::kRootInfo || message->endpoint.ip.empty()) {
     Refuse("rootInfo is not from HcclGetRootInfo of this version of Foothill");
   }
-  return {note->endpoint, note->secret};
+  return {message->endpoint, message->secret};
 }
 
 Clock::time_point ConnectDeadline() { return Clock::now() + std::chrono::seconds(GetSettings().connect_seconds); }
@@ -169,34 +170,35 @@ Invitation OpenRendezvous(const Endpoint& endpoint, const Secret& secret) {
   return invitation;
 }
 
-Meeting Meet(const Invitation& invitation, const Seat& seat, const std::stop_token& stop) {
+Meeting Meet(const Invitation& invitation, const RankInfo& rank_info, const std::stop_token& stop) {
   static const uint64_t this_process = RandomSecret()[0];
   const std::string ip = ListeningAddress();
   Meeting meeting{.members = {}, .listener = Socket::Listen({ip, 0})};
-  NoteStream rendezvous(CallRendezvous(invitation));
-  rendezvous.Send({Note::Kind::kHello,
+  ControlStream rendezvous(CallRendezvous(invitation));
+  rendezvous.Send({ControlMessage::Kind::kHello,
                    invitation.secret,
-                   seat.rank,
-                   seat.size,
-                   seat.device,
+                   rank_info.rank,
+                   rank_info.size,
+                   rank_info.device,
                    this_process,
                    {ip, meeting.listener.port()}});
   const std::stop_callback hang_up(stop, [&] { shutdown(rendezvous.descriptor(), SHUT_RDWR); });
 
   // Later than the rendezvous's own deadline, since that one can say who is missing.
   const auto deadline = ConnectDeadline() + std::chrono::seconds(2);
-  for (int rank = 0; rank < seat.size; ++rank) {
-    std::optional<Note> note = rendezvous.Read(deadline);
-    if (note && note->kind == Note::Kind::kFailure) throw note->ToError();
-    if (!note && !rendezvous.ended()) {
+  for (int rank = 0; rank < rank_info.size; ++rank) {
+    std::optional<ControlMessage> message = rendezvous.Read(deadline);
+    if (message && message->kind == ControlMessage::Kind::kFailure) throw message->ToError();
+    if (!message && !rendezvous.ended()) {
       Fail(Fault::kPeerTimeout, "after {} s (HCCL_CONNECT_TIMEOUT), the rendezvous at {} has not answered",
            GetSettings().connect_seconds, invitation.rendezvous.ToString());
     }
-    if (!note || note->kind != Note::Kind::kMember || note->rank != rank || note->size != seat.size) {
+    if (!message || message->kind != ControlMessage::Kind::kMember || message->rank != rank ||
+        message->size != rank_info.size) {
       Fail(Fault::kNetwork, "the rendezvous at {} was lost before all ranks had joined",
            invitation.rendezvous.ToString());
     }
-    meeting.members.push_back(std::move(*note));
+    meeting.members.push_back(std::move(*message));
   }
   meeting.id = meeting.members[0].secret[0] ^ meeting.members[0].secret[1];
   return meeting;

@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "comm/note.h"
+#include "comm/control_message.h"
 #include "comm/transport.h"
 
 namespace foothill {
@@ -15,8 +15,10 @@ struct Invitation {
   Secret secret{};
   bool from_table = false;  // then the rendezvous may open after its first callers
 
-  Note ToNote() const { return {.kind = Note::Kind::kRootInfo, .secret = secret, .endpoint = rendezvous}; }
-  // Refuses bytes that do not start with such a note.
+  ControlMessage ToMessage() const {
+    return {.kind = ControlMessage::Kind::kRootInfo, .secret = secret, .endpoint = rendezvous};
+  }
+  // Refuses bytes that do not start with such a message.
   static Invitation FromRootInfo(std::span<const std::byte> bytes);
 };
 
@@ -25,13 +27,13 @@ Invitation OpenRendezvous();
 Invitation OpenRendezvous(const Endpoint& endpoint, const Secret& secret);
 
 struct Meeting {
-  uint64_t id = 0;            // not secret
-  std::vector<Note> members;  // by rank, each with the communicator's secret
-  Socket listener;            // at this rank's endpoint
+  uint64_t id = 0;                      // not secret
+  std::vector<ControlMessage> members;  // by rank, each with the communicator's secret
+  Socket listener;                      // at this rank's endpoint
 };
 
 // Waits for all ranks, until HCCL_CONNECT_TIMEOUT after the first.
-Meeting Meet(const Invitation& invitation, const Seat& seat, const std::stop_token& stop = {});
+Meeting Meet(const Invitation& invitation, const RankInfo& rank_info, const std::stop_token& stop = {});
 
 Clock::time_point ConnectDeadline();
 

@@ -61,14 +61,14 @@ struct ThreadRanks {
 
 class ThreadExchange final : public Exchange {
  public:
-  ThreadExchange(ThreadRanks& group, const Seat& seat, Channel channel, Queue* queue)
-      : group_(group), self_(group.ranks[seat.rank]), seat_(seat), channel_(channel), queue_(queue) {}
+  ThreadExchange(ThreadRanks& group, const RankInfo& rank_info, Channel channel, Queue* queue)
+      : group_(group), self_(group.ranks[rank_info.rank]), rank_info_(rank_info), channel_(channel), queue_(queue) {}
 
   // After a failure nobody looks at the lists again, so only the reads under way matter.
   ~ThreadExchange() override {
     std::unique_lock lock(group_.mutex);
     if (sends_left_ + receives_left_ > 0)
-      group_.Abort(ErrorOf(Fault::kPeerFailed, [&] { return seat_.Describe(seat_.rank) + " gave up"; }));
+      group_.Abort(ErrorOf(Fault::kPeerFailed, [&] { return rank_info_.Describe(rank_info_.rank) + " gave up"; }));
     EndReads(nullptr);
     self_.changed.wait(lock, [this] { return std::ranges::count(sends_, kBeingRead, &Posting::state) == 0; });
     lock.unlock();
@@ -139,7 +139,7 @@ class ThreadExchange final : public Exchange {
 
   Posting* TakeMatch(std::list<Posting*>& waiting, const Posting& mine) const {
     const auto found = std::ranges::find_if(waiting, [&](const Posting* theirs) {
-      return theirs->owner->seat_.rank == mine.peer && theirs->peer == seat_.rank &&
+      return theirs->owner->rank_info_.rank == mine.peer && theirs->peer == rank_info_.rank &&
              theirs->owner->channel_ == channel_ && theirs->view.elements() == mine.view.elements();
     });
     if (found == waiting.end()) return nullptr;
@@ -211,7 +211,7 @@ class ThreadExchange final : public Exchange {
       Queue& copier = queue_->SecondQueue();
       copier.Await(*send.posted);
       copier.Await(*receive.posted);
-      copier.CopyView(receive.view, send.view);
+      PrepareAndRun(copier, CopyProblem{receive.view, send.view});
       receive.read = copier.Mark();
       lock.lock();
       EndRead(send, receive.read);
@@ -228,8 +228,8 @@ class ThreadExchange final : public Exchange {
       const bool expired = deadline && Clock::now() >= *deadline;
       for (const Posting& posting : postings) {
         if (posting.state == kDone) continue;
-        if (group_.ranks[posting.peer].left) group_.Abort(PeerLeft(seat_, posting.peer));
-        if (expired) group_.Abort(PeerTimedOut(seat_, posting.peer));
+        if (group_.ranks[posting.peer].left) group_.Abort(PeerLeft(rank_info_, posting.peer));
+        if (expired) group_.Abort(PeerTimedOut(rank_info_, posting.peer));
       }
       ThrowIfFailed();
       self_.changed.wait_until(lock, deadline.value_or(Clock::time_point::max()));
@@ -240,7 +240,7 @@ class ThreadExchange final : public Exchange {
 
   ThreadRanks& group_;
   ThreadRanks::Rank& self_;
-  const Seat& seat_;
+  const RankInfo& rank_info_;
   const Channel channel_;
   Queue* const queue_;
   std::list<Posting> sends_;
@@ -252,11 +252,11 @@ class ThreadExchange final : public Exchange {
 
 class ThreadTransport final : public Transport {
  public:
-  ThreadTransport(std::string key, std::shared_ptr<ThreadRanks> group, Seat seat)
-      : key_(std::move(key)), group_(std::move(group)), seat_(std::move(seat)) {}
+  ThreadTransport(std::string key, std::shared_ptr<ThreadRanks> group, RankInfo rank_info)
+      : key_(std::move(key)), group_(std::move(group)), rank_info_(std::move(rank_info)) {}
 
   std::unique_ptr<Exchange> Open(Channel channel, Queue* queue) override {
-    return std::make_unique<ThreadExchange>(*group_, seat_, channel, queue);
+    return std::make_unique<ThreadExchange>(*group_, rank_info_, channel, queue);
   }
 
   void Abort(const Error& cause) override {
@@ -273,23 +273,23 @@ class ThreadTransport final : public Transport {
 
   void Leave() override {
     const std::scoped_lock lock(group_->mutex);
-    group_->ranks[seat_.rank].left = true;
+    group_->ranks[rank_info_.rank].left = true;
     group_->WakeAll();
   }
 
-  std::unique_ptr<Transport> Split(uint64_t id, std::span<const int> members, const Seat& seat) override {
-    return JoinThreadRanks(fmt::format("{}/{}:{}", key_, id, fmt::join(members, ",")), seat.size, seat);
+  std::unique_ptr<Transport> Split(uint64_t id, std::span<const int> members, const RankInfo& rank_info) override {
+    return JoinThreadRanks(fmt::format("{}/{}:{}", key_, id, fmt::join(members, ",")), rank_info.size, rank_info);
   }
 
  private:
   const std::string key_;
   const std::shared_ptr<ThreadRanks> group_;
-  const Seat seat_;
+  const RankInfo rank_info_;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> JoinThreadRanks(const std::string& key, int local_ranks, const Seat& seat) {
+std::unique_ptr<Transport> JoinThreadRanks(const std::string& key, int local_ranks, const RankInfo& rank_info) {
   struct Forming {
     std::mutex mutex;
     std::multimap<std::string, std::shared_ptr<ThreadRanks>> groups;  // a quick rank may use a key again
@@ -298,12 +298,13 @@ std::unique_ptr<Transport> JoinThreadRanks(const std::string& key, int local_ran
 
   const std::scoped_lock lock(forming->mutex);
   const auto [first, last] = forming->groups.equal_range(key);
-  auto found = std::find_if(first, last, [&](const auto& entry) { return !entry.second->ranks[seat.rank].joined; });
-  if (found == last) found = forming->groups.emplace(key, std::make_shared<ThreadRanks>(seat.size));
+  auto found =
+      std::find_if(first, last, [&](const auto& entry) { return !entry.second->ranks[rank_info.rank].joined; });
+  if (found == last) found = forming->groups.emplace(key, std::make_shared<ThreadRanks>(rank_info.size));
   const std::shared_ptr<ThreadRanks> group = found->second;
-  group->ranks[seat.rank].joined = true;
+  group->ranks[rank_info.rank].joined = true;
   if (std::ranges::count(group->ranks, true, &ThreadRanks::Rank::joined) == local_ranks) forming->groups.erase(found);
-  return std::make_unique<ThreadTransport>(key, group, seat);
+  return std::make_unique<ThreadTransport>(key, group, rank_info);
 }
 
 }  // namespace foothill

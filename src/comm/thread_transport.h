@@ -9,6 +9,6 @@ namespace foothill {
 
 // For ranks of one process, which read each other's memory. Ranks that give the same key are peers; `local_ranks` of
 // the communicator's ranks will do so. Never waits.
-std::unique_ptr<Transport> JoinThreadRanks(const std::string& key, int local_ranks, const Seat& seat);
+std::unique_ptr<Transport> JoinThreadRanks(const std::string& key, int local_ranks, const RankInfo& rank_info);
 
 }  // namespace foothill

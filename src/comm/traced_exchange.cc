@@ -10,8 +10,8 @@ namespace {
 
 class TracedExchange final : public Exchange {
  public:
-  TracedExchange(std::unique_ptr<Exchange> exchange, const Seat& seat, bool carries_data)
-      : exchange_(std::move(exchange)), seat_(seat), carries_data_(carries_data) {}
+  TracedExchange(std::unique_ptr<Exchange> exchange, const RankInfo& rank_info, bool carries_data)
+      : exchange_(std::move(exchange)), rank_info_(rank_info), carries_data_(carries_data) {}
 
   void Send(int peer, const TensorView& from) override { exchange_->Send(peer, from); }
   void Receive(int peer, const TensorView& to) override {
@@ -33,27 +33,28 @@ class TracedExchange final : public Exchange {
  private:
   void Expect(const TensorView& view) {
     if (!carries_data_) return;
-    if (!in_flight_) in_flight_.emplace("in flight on " + seat_.name, TraceSpan::Kind::kAlongside);
+    if (!in_flight_) in_flight_.emplace("in flight on " + rank_info_.name, TraceSpan::Kind::kAlongside);
     in_flight_->AddBytes(view.elements() * SizeOf(view.type));
   }
 
   void Wait(const char* name, void (Exchange::*wait)()) {
     TraceSpan span(name);
-    span.Note("as", seat_.Describe(seat_.rank));
+    span.AddArgument("as", rank_info_.Describe(rank_info_.rank));
     (*exchange_.*wait)();
   }
 
   const std::unique_ptr<Exchange> exchange_;
-  const Seat& seat_;
+  const RankInfo& rank_info_;
   const bool carries_data_;
   std::optional<TraceSpan> in_flight_;
 };
 
 }  // namespace
 
-std::unique_ptr<Exchange> TraceExchange(std::unique_ptr<Exchange> exchange, const Seat& seat, Channel channel) {
-  TraceRank(seat.device, seat.rank, seat.name);
-  return std::make_unique<TracedExchange>(std::move(exchange), seat, channel == Channel::kData);
+std::unique_ptr<Exchange> TraceExchange(std::unique_ptr<Exchange> exchange, const RankInfo& rank_info,
+                                        Channel channel) {
+  TraceRank(rank_info.device, rank_info.rank, rank_info.name);
+  return std::make_unique<TracedExchange>(std::move(exchange), rank_info, channel == Channel::kData);
 }
 
 }  // namespace foothill

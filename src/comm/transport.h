@@ -17,7 +17,7 @@ namespace foothill {
 inline constexpr int kMostRanks = 1024;
 
 // One rank's place in a communicator.
-struct Seat {
+struct RankInfo {
   Backend* backend = nullptr;
   int device = 0;
   int rank = 0;
@@ -76,14 +76,14 @@ class Transport {
   // From now on, a peer that waits for this rank fails.
   virtual void Leave() = 0;
 
-  // The transport of `seat`, among these ranks of this communicator.
-  virtual std::unique_ptr<Transport> Split(uint64_t id, std::span<const int> members, const Seat& seat) = 0;
+  // The transport of `rank_info`, among these ranks of this communicator.
+  virtual std::unique_ptr<Transport> Split(uint64_t id, std::span<const int> members, const RankInfo& rank_info) = 0;
 };
 
 // When a wait for peers that starts now gives up, and why.
 Deadline OperationDeadline();
-Error PeerTimedOut(const Seat& seat, int peer);
+Error PeerTimedOut(const RankInfo& rank_info, int peer);
 
-Error PeerLeft(const Seat& seat, int peer);
+Error PeerLeft(const RankInfo& rank_info, int peer);
 
 }  // namespace foothill

@@ -18,7 +18,7 @@ Turn::Turn(std::shared_ptr<Communicator> communicator, Communicator::Lanes lanes
     : communicator_(std::move(communicator)) {
   const std::scoped_lock lock(communicator_->mutex_);
   if (communicator_->closed_) {
-    Fail(Fault::kInvalidHandle, "the communicator {} was destroyed", Quoted(communicator_->seat_.name));
+    Fail(Fault::kInvalidHandle, "the communicator {} was destroyed", Quoted(communicator_->rank_info_.name));
   }
   place_ = communicator_->turns_.insert(communicator_->turns_.end(), std::move(lanes));
 }
@@ -73,24 +73,26 @@ void Turn::Begin() {
   lock.unlock();
   if (stop_.stop_requested()) Fail(Fault::kCancelled, "its stream or its process was ended");
   if (closed) {
-    Fail(Fault::kPeerFailed, "{} destroyed its communicator with work queued", communicator_->seat_.Describe(rank()));
+    Fail(Fault::kPeerFailed, "{} destroyed its communicator with work queued",
+         communicator_->rank_info_.Describe(rank()));
   }
   if (!ready) {
     Fail(Fault::kPeerTimeout, "{} waited {} s (HCCL_EXEC_TIMEOUT) for its own earlier call on another stream",
-         communicator_->seat_.Describe(rank()), GetSettings().exec_seconds);
+         communicator_->rank_info_.Describe(rank()), GetSettings().exec_seconds);
   }
 }
 
 Exchange& Turn::Open(Channel channel) {
   auto exchange = communicator_->transport_->Open(channel, queue_);
-  if (Tracing()) exchange = TraceExchange(std::move(exchange), communicator_->seat_, channel);
+  if (Tracing()) exchange = TraceExchange(std::move(exchange), communicator_->rank_info_, channel);
   return *exchanges_.emplace_back(std::move(exchange));
 }
 
 std::byte* Turn::Scratch(size_t bytes) {
   std::optional<Allocation>& scratch = communicator_->scratch_;
-  const Seat& seat = communicator_->seat_;
-  if (!scratch || scratch->bytes() < bytes) scratch.emplace(*seat.backend, MemoryKind::kDevice, seat.device, bytes);
+  const RankInfo& rank_info = communicator_->rank_info_;
+  if (!scratch || scratch->bytes() < bytes)
+    scratch.emplace(*rank_info.backend, MemoryKind::kDevice, rank_info.device, bytes);
   return scratch->data();
 }
 
@@ -130,14 +132,14 @@ void Turn::AwaitAgreement() {
   for (const Expectation& each : expectations_) {
     if (each.received == each.expected) continue;
     Fail(Fault::kRanksDisagree, "the ranks disagree: {} has {}, but rank {} has {}",
-         communicator_->seat_.Describe(rank()), text(each.expected), each.peer, text(each.received));
+         communicator_->rank_info_.Describe(rank()), text(each.expected), each.peer, text(each.received));
   }
   for (Exchange* exchange : std::exchange(headers_, {})) {
     if (exchange != nullptr) exchange->AwaitSends();
   }
 }
 
-bool Turn::AllSay(bool answer) {
+bool Turn::AllReduceAnd(bool answer) {
   answers_.assign(size(), answer ? 1 : 0);
   Exchange& exchange = Open(Channel::kHeader);
   ForEachPeer([&](int peer) {
@@ -153,7 +155,7 @@ void Turn::Abort(const Error& error) const {
   const bool names_its_rank = fault == Fault::kRanksDisagree || fault == Fault::kPeerTimeout ||
                               fault == Fault::kPeerFailed || fault == Fault::kNetwork;
   const auto rank_failed = [&] {
-    return fmt::format("{} failed: {}", communicator_->seat_.Describe(rank()), error.what());
+    return fmt::format("{} failed: {}", communicator_->rank_info_.Describe(rank()), error.what());
   };
   communicator_->transport_->Abort(names_its_rank ? error : ErrorOf(Fault::kPeerFailed, rank_failed));
 }

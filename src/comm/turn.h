@@ -29,8 +29,8 @@ class Turn {
   static void Run(std::initializer_list<Turn*> turns, Queue& queue, const std::stop_token& stop,
                   FunctionRef<void()> body);
 
-  int rank() const { return communicator_->seat_.rank; }
-  int size() const { return communicator_->seat_.size; }
+  int rank() const { return communicator_->rank_info_.rank; }
+  int size() const { return communicator_->rank_info_.size; }
   bool IsInOneProcess() const { return communicator_->transport_->IsInOneProcess(); }
 
   // Each rank starts at its own neighbour, so that they do not all turn to the same peer at once.
@@ -59,7 +59,7 @@ class Turn {
   void AwaitAgreement();
 
   // Whether every rank gives true. Once in a turn.
-  bool AllSay(bool answer);
+  bool AllReduceAnd(bool answer);
 
  private:
   using Header = std::array<char, 256>;

@@ -100,8 +100,8 @@ TraceSpan::~TraceSpan() {
   if (enclosing_ != nullptr) enclosing_->flops_ += flops_;
 }
 
-void TraceSpan::Note(std::string_view key, const TensorView& view) {
-  Note(key, fmt::format("{}{}", NameOf(view.type), ToString(view.shape)));
+void TraceSpan::AddArgument(std::string_view key, const TensorView& view) {
+  AddArgument(key, fmt::format("{}{}", NameOf(view.type), ToString(view.shape)));
 }
 
 void TraceSpan::Record() const {
@@ -111,7 +111,7 @@ void TraceSpan::Record() const {
   if (!track_is_named) NameTrack(kHostGroup, "host thread");
 
   TraceEvent arguments = TraceEvent::object();
-  for (const auto& [key, value] : notes_) {
+  for (const auto& [key, value] : arguments_) {
     TraceEvent& text = arguments[std::string(key)];  // a batch of messages repeats a name
     text = text.is_null() ? value : text.get<std::string>() + " " + value;
   }

@@ -37,8 +37,8 @@ class TraceSpan {
   TraceSpan& operator=(const TraceSpan&) = delete;
   ~TraceSpan();
 
-  void Note(std::string_view key, std::string value) { notes_.emplace_back(key, std::move(value)); }
-  void Note(std::string_view key, const TensorView& view);
+  void AddArgument(std::string_view key, std::string value) { arguments_.emplace_back(key, std::move(value)); }
+  void AddArgument(std::string_view key, const TensorView& view);
 
   // Each is shown with the rate that it makes.
   void AddFlops(double flops) { flops_ += flops; }
@@ -50,7 +50,7 @@ class TraceSpan {
   std::string name_;
   Kind kind_;
   TraceSpan* enclosing_;
-  std::vector<std::pair<std::string_view, std::string>> notes_;  // keys are string literals
+  std::vector<std::pair<std::string_view, std::string>> arguments_;  // keys are string literals
   double flops_ = 0;
   int64_t bytes_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

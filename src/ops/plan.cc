@@ -1,11 +1,13 @@
 #include "ops/plan.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "core/error.h"
 #include "core/log.h"
 #include "core/settings.h"
+#include "core/trace.h"
 #include "runtime/check/call_site.h"
 #include "runtime/stream.h"
 
@@ -14,11 +16,11 @@ namespace {
 
 void CheckAddresses(const Plan& plan) {
   for (const Operand& operand : plan.operands) {
-    if (!operand.view || operand.view->empty()) continue;
-    const void* data = operand.view->data;
+    if (operand.view.empty()) continue;
+    const void* data = operand.view.data;
     if (data == nullptr) Fail(Fault::kNullArgument, "{} has a null data address", operand.name);
     // Complex numbers are aligned as their parts are.
-    const DType type = operand.view->type;
+    const DType type = operand.view.type;
     const int64_t alignment = SizeOf(type) / (type == DType::kComplex32 || type == DType::kComplex64 ? 2 : 1);
     if (reinterpret_cast<uintptr_t>(data) % alignment != 0) {
       Refuse("{} is at {}, expected a multiple of {} bytes for {}", operand.name, data, alignment, NameOf(type));
@@ -26,16 +28,21 @@ void CheckAddresses(const Plan& plan) {
   }
 }
 
-std::vector<Access> AccessesOf(const Plan& plan, void* workspace) {
+std::vector<std::byte*> AddressesOf(const Plan& plan) {
+  std::vector<std::byte*> addresses(plan.operands.size());
+  std::ranges::transform(plan.operands, addresses.begin(), [](const Operand& operand) { return operand.view.data; });
+  return addresses;
+}
+
+std::vector<Access> AccessesOf(const Plan& plan, std::span<std::byte* const> addresses, void* workspace) {
   std::vector<Access> accesses;
   accesses.reserve(plan.operands.size() + 1);
-  for (const Operand& operand : plan.operands) {
-    if (!operand.view) continue;
-    const TensorView& view = *operand.view;
-    Access& access = accesses.emplace_back(Access{operand.name, view, operand.writes});
+  for (const auto& [name, view, usage, offset, part] : plan.operands) {
+    Access& access = accesses.emplace_back(Access{name, view, usage != Usage::kRead});
     if (!check::Enabled() || view.empty()) continue;
-    access.base = view.data - operand.offset * SizeOf(view.type);
-    if (operand.part) access.part = operand.part(view);
+    access.updates = usage == Usage::kUpdate;
+    access.base = view.data - offset * SizeOf(view.type);
+    Binder{addresses}(access.part = part);
   }
   if (plan.workspace_bytes > 0) {
     accesses.push_back({kWorkspaceName, TensorView::Bytes(workspace, plan.workspace_bytes), true});
@@ -43,23 +50,46 @@ std::vector<Access> AccessesOf(const Plan& plan, void* workspace) {
   return accesses;
 }
 
-Work WorkOfNextLaunch(const Plan& plan) { return plan.take_turn ? plan.take_turn() : plan.work; }
+// One launch of a plan, with all that it needs after the plan has changed or gone.
+class PlanRun {
+ public:
+  PlanRun(const Plan& plan, std::vector<std::byte*> addresses, void* workspace)
+      : kernels_(plan.kernels),
+        work_(plan.take_turn ? plan.take_turn() : nullptr),
+        collective_kernel_(plan.collective_kernel),
+        addresses_(std::move(addresses)),
+        workspace_(static_cast<std::byte*>(workspace)),
+        log_line_(GetSettings().verbose ? Describe(plan) : "") {}
 
-void RunLogged(const Plan& plan, const Work& work, const Launch& launch) {
-  const auto start = Clock::now();
-  work(launch);
-  if (!GetSettings().verbose) return;
-  launch.queue.Finish();
-  const std::chrono::duration<double, std::milli> time = Clock::now() - start;
-  std::string line(plan.call);
-  for (const Operand& operand : plan.operands) {
-    if (!operand.view) continue;
-    line += fmt::format(" {}={}{}", operand.name, NameOf(operand.view->type), ToString(operand.view->shape));
+  void operator()(Queue& queue, const std::stop_token& stop) const {
+    const auto start = log_line_.empty() ? Clock::time_point() : Clock::now();
+    const Addresses addresses{addresses_, workspace_};
+    const char* name = collective_kernel_;
+    for (const auto& kernel : kernels_) name = queue.Run(*kernel, addresses);
+    if (work_) work_({queue, addresses, stop});
+    if (log_line_.empty()) return;
+    queue.Finish();
+    const std::chrono::duration<double, std::milli> time = Clock::now() - start;
+    // FOOTHILL_VERBOSE asked for this line, so no log level hides it.
+    Log(LogLevel::kOff, "launch", fmt::format("{} kernel={} time={:.3f}ms", log_line_, name, time.count()));
   }
-  const char* const kernel = launch.kernel != nullptr ? launch.kernel : plan.kernel;
-  // FOOTHILL_VERBOSE asked for this line, so no log level hides it.
-  Log(LogLevel::kOff, "launch", fmt::format("{} kernel={} time={:.3f}ms", line, kernel, time.count()));
-}
+
+ private:
+  static std::string Describe(const Plan& plan) {
+    std::string line(plan.call);
+    for (const Operand& operand : plan.operands) {
+      line += fmt::format(" {}={}{}", operand.name, NameOf(operand.view.type), ToString(operand.view.shape));
+    }
+    return line;
+  }
+
+  std::vector<std::shared_ptr<const Kernel>> kernels_;
+  Work work_;
+  const char* collective_kernel_;
+  std::vector<std::byte*> addresses_;
+  std::byte* workspace_;
+  std::string log_line_;
+};
 
 }  // namespace
 
@@ -71,13 +101,11 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
   if (plan.device && *plan.device != stream.device()) {
     Refuse("stream is on device {}, expected the communicator's device {}", stream.device(), *plan.device);
   }
-  if (!plan.work && !plan.take_turn) return;
+  if (plan.kernels.empty() && !plan.take_turn) return;
   CheckAddresses(plan);
 
-  Task task{plan.call, AccessesOf(plan, workspace),
-            [plan, work = WorkOfNextLaunch(plan), workspace](Queue& queue, const std::stop_token& stop) {
-              RunLogged(plan, work, {queue, plan.operands, static_cast<std::byte*>(workspace), stop});
-            }};
+  std::vector<std::byte*> addresses = AddressesOf(plan);
+  Task task{plan.call, AccessesOf(plan, addresses, workspace), PlanRun(plan, std::move(addresses), workspace)};
   task.rules = plan.in_place ? Rules::kInPlaceOperator : Rules::kOperator;
   task.needs_peers = plan.take_turn != nullptr;
   stream.Submit(std::move(task));
@@ -86,11 +114,12 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
 }
 
 void Run(const Plan& plan, void* workspace, Queue& queue, const std::stop_token& stop) {
-  if (!plan.work && !plan.take_turn) return;
+  if (plan.kernels.empty() && !plan.take_turn) return;
   CheckAddresses(plan);
-  RunTraced(plan.call, AccessesOf(plan, workspace), queue, [&](Queue& traced) {
-    RunLogged(plan, WorkOfNextLaunch(plan), {traced, plan.operands, static_cast<std::byte*>(workspace), stop});
-  });
+  std::vector<std::byte*> addresses = AddressesOf(plan);
+  const std::vector<Access> accesses = Tracing() ? AccessesOf(plan, addresses, workspace) : std::vector<Access>();
+  RunTraced(plan.call, accesses, queue,
+            [&](Queue& traced) { PlanRun(plan, std::move(addresses), workspace)(traced, stop); });
 }
 
 }  // namespace foothill

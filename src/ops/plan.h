@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string_view>
@@ -16,47 +17,48 @@ namespace foothill {
 
 class Stream;
 
-// A tensor parameter. An optional one that was left out keeps its place, with no view.
+enum class Usage : uint8_t { kRead, kWrite, kUpdate };
+
+// A tensor parameter, or a member of a list of them. Its place in the plan is its slot.
 struct Operand {
   std::string_view name;
-  std::optional<TensorView> view;
-  bool writes = false;
+  TensorView view;
+  Usage usage = Usage::kRead;
 
   // For checked mode.
-  int64_t offset = 0;                                           // in elements, from the address that the program gave
-  std::function<TensorView(const TensorView&)> part = nullptr;  // if the work uses no more than this of the view
+  int64_t offset = 0;                             // in elements, from the address that the program gave
+  std::optional<TensorView> part = std::nullopt;  // into the slot, if the work uses no more than this of the view
 };
 
-// What a plan's work is given when its turn comes.
+// What a collective's work is given when its turn comes.
 struct Launch {
   Queue& queue;
-  const std::vector<Operand>& operands;
-  std::byte* workspace;
+  Addresses addresses;
   const std::stop_token& stop;
-  mutable const char* kernel = nullptr;  // set by work that knows better than its plan
 
-  // Null for an operand that was left out.
-  std::byte* Data(size_t operand) const {
-    const auto& view = operands[operand].view;
-    return view ? view->data : nullptr;
+  // A view into a slot, or an optional one, at this launch's address.
+  template <class View>
+  View Bound(View view) const {
+    Binder{addresses.operands}(view);
+    return view;
   }
 };
 
 using Work = std::function<void(const Launch&)>;
 
-// Shapes are fixed. Addresses are not: the work takes them from the Launch, so a caller may change them between runs.
+// Shapes are fixed. Addresses are not: a caller may change those of the operands between runs.
 struct Plan {
   std::string_view call;
-  std::vector<Operand> operands;  // the inputs and then the outputs, in the operator's order
-  const char* kernel = "";
+  std::vector<Operand> operands;
+  std::vector<std::shared_ptr<const Kernel>> kernels = {};  // run in order, and share the workspace
   size_t workspace_bytes = 0;
-  Work work;  // none if there is nothing to do
 
-  // A collective has this in place of `work`. Called once per launch, on the caller's thread, it takes the next turn
+  // A collective has this in place of kernels. Called once per launch, on the caller's thread, it takes the next turn
   // on the communicators and returns that launch's work.
-  std::function<Work()> take_turn;
-  std::optional<int> device;  // the only one whose streams may run the plan
-  bool in_place = false;      // an output may be an input, and planning has refused other overlaps
+  std::function<Work()> take_turn = nullptr;
+  const char* collective_kernel = "";        // for the log
+  std::optional<int> device = std::nullopt;  // the only one whose streams may run the plan
+  bool in_place = false;                     // an output may be an input, and planning has refused other overlaps
 };
 
 // Queues the plan with its present addresses.

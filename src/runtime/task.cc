@@ -9,7 +9,7 @@ void RunTraced(std::string_view call, const std::vector<Access>& accesses, Queue
                FunctionRef<void(Queue&)> work) {
   if (!Tracing()) return work(queue);
   TraceSpan span{std::string(call)};
-  for (const Access& access : accesses) span.Note(access.argument, access.view);
+  for (const Access& access : accesses) span.AddArgument(access.argument, access.view);
   WithTracedQueue(queue, work);
 }
 

@@ -31,6 +31,7 @@ struct Access {
   Place place = Place::kDevice;
   const void* base = nullptr;                     // the address that the program gave, if an offset was added to it
   std::optional<TensorView> part = std::nullopt;  // if the task uses no more than this of the view
+  bool updates = false;                           // it reads what it writes
 
   const TensorView& touched() const { return part ? *part : view; }
 };

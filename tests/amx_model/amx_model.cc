@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "backend/cpu/amx_permission.h"
+#include "backend/cpu/simd/amx_permission.h"
 
 namespace {
 

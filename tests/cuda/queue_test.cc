@@ -47,8 +47,8 @@ class EmulatedQueue : public testing::Test {
     return problem;
   }
 
-  std::byte* WorkspaceFor(const AttentionProblem& problem) {
-    return Upload(std::vector<uint16_t>(backend.AttentionWorkspace(problem) / 2 + 1, 0xFFFF));
+  std::byte* WorkspaceFor(const Kernel& kernel) {
+    return Upload(std::vector<uint16_t>(kernel.workspace_bytes / 2 + 1, 0xFFFF));
   }
 
   static constexpr int64_t kSize = 64;
@@ -64,12 +64,13 @@ class EmulatedQueue : public testing::Test {
 
 TEST_F(EmulatedQueue, AttentionJoinsACallersStreamAndNeverWaitsForIt) {
   const AttentionProblem problem = Ones();
-  std::byte* const workspace = WorkspaceFor(problem);
+  const auto kernel = backend.Prepare(problem);
+  std::byte* const workspace = WorkspaceFor(*kernel);
 
   cudaStream_t stream = nullptr;
   cudaStreamCreateWithFlags(&stream, 0);
   cudaSetDevice(0);
-  backend.CreateQueue({.device = 1, .stop = {}, .cuda_stream = stream})->Attention(problem, workspace);
+  backend.CreateQueue({.device = 1, .stop = {}, .cuda_stream = stream})->Run(*kernel, {{}, workspace});
   int current = -1;
   cudaGetDevice(&current);
   EXPECT_EQ(current, 0);
@@ -83,9 +84,11 @@ TEST_F(EmulatedQueue, AttentionNamesTheKernelThatRan) {
   const auto kernel_with = [&](const std::function<void(AttentionProblem&)>& change) {
     AttentionProblem problem = Ones();
     change(problem);
-    const std::string kernel = queue->Attention(problem, WorkspaceFor(problem));
+    const auto kernel = backend.Prepare(problem);
+    std::string name = queue->Run(*kernel, {{}, WorkspaceFor(*kernel)});
+    EXPECT_EQ(name, kernel->name);
     EXPECT_EQ(Download(problem.output.data, ones.size()), ones);
-    return kernel;
+    return name;
   };
   const std::string chosen = on_hopper ? "cuda_wgmma" : "cuda_mma";
   EXPECT_EQ(kernel_with([](AttentionProblem& /*problem*/) {}), chosen);
@@ -104,7 +107,7 @@ TEST_F(EmulatedQueue, CublasGetsTheWorkspaceThatNvidiaRecommends) {
   MatmulProblem problem;
   problem.left = TensorView::Contiguous(nullptr, DType::kFloat16, {1, 1, 8});
   problem.right = TensorView::Contiguous(nullptr, DType::kFloat16, {1, 8, 8});
-  EXPECT_EQ(backend.MatmulWorkspace(problem) >> 20, on_hopper ? 32 : 4);
+  EXPECT_EQ(backend.Prepare(problem)->workspace_bytes >> 20, on_hopper ? 32 : 4);
 }
 
 TEST_F(EmulatedQueue, AMarkerOrdersAnotherQueue) {

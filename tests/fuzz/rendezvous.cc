@@ -16,17 +16,17 @@ constexpr const char* kLoopback = "127.0.0.1";
 
 Clock::time_point Patience() { return Clock::now() + std::chrono::seconds(20); }
 
-// A fair note of this kind, or one with some fields or bytes changed.
-std::vector<std::byte> DamagedNote(Input& input, Note::Kind kind, int rank, int size) {
-  Note note{kind, kFuzzSecret, rank, size, rank, 7, {kLoopback, 1}};
-  if (input.OneIn(16)) note.kind = static_cast<Note::Kind>(input.Between(0, 9));
-  if (input.OneIn(16)) note.secret[input.Between(0, 1)] = input.Byte();
-  for (int* number : {&note.rank, &note.size, &note.device}) {
+// A fair message of this kind, or one with some fields or bytes changed.
+std::vector<std::byte> DamagedMessage(Input& input, ControlMessage::Kind kind, int rank, int size) {
+  ControlMessage message{kind, kFuzzSecret, rank, size, rank, 7, {kLoopback, 1}};
+  if (input.OneIn(16)) message.kind = static_cast<ControlMessage::Kind>(input.Between(0, 9));
+  if (input.OneIn(16)) message.secret[input.Between(0, 1)] = input.Byte();
+  for (int* number : {&message.rank, &message.size, &message.device}) {
     if (input.OneIn(32)) *number = static_cast<int>(input.OneIn(8) ? input.Extreme(*number) : input.Between(0, 4));
   }
-  if (input.OneIn(16)) note.endpoint.ip = input.OneOf<const char*>({"", "::1", "192.0.2.1", "127.1", "%s\n"});
-  if (input.OneIn(16)) note.text.assign(input.Between(0, 1100), static_cast<char>(input.Byte()));
-  std::vector<std::byte> bytes = EncodeNote(note);
+  if (input.OneIn(16)) message.endpoint.ip = input.OneOf<const char*>({"", "::1", "192.0.2.1", "127.1", "%s\n"});
+  if (input.OneIn(16)) message.text.assign(input.Between(0, 1100), static_cast<char>(input.Byte()));
+  std::vector<std::byte> bytes = EncodeMessage(message);
   while (input.OneIn(8)) bytes[input.Between(0, std::ssize(bytes) - 1)] = std::byte{input.Byte()};
   if (input.OneIn(16)) bytes.resize(input.Between(0, 5000), std::byte{input.Byte()});
   return bytes;
@@ -40,12 +40,12 @@ Socket Abrupt(Socket socket) {
 }
 
 void FuzzRootInfo(Input& input) {
-  std::vector<std::byte> bytes = DamagedNote(input, Note::Kind::kRootInfo, 0, 1);
+  std::vector<std::byte> bytes = DamagedMessage(input, ControlMessage::Kind::kRootInfo, 0, 1);
   if (!input.OneIn(4)) bytes.resize(4108);
   try {
     const Invitation read = Invitation::FromRootInfo(bytes);
     Require(IsIpAddress(read.rendezvous.ip), "a root info that passes holds a numeric address");
-    const Invitation again = Invitation::FromRootInfo(EncodeNote(read.ToNote()));
+    const Invitation again = Invitation::FromRootInfo(EncodeMessage(read.ToMessage()));
     Require(again.secret == read.secret && again.rendezvous.ToString() == read.rendezvous.ToString(),
             "a root info survives being written again");
   } catch (const Error& error) {
@@ -58,12 +58,12 @@ void FuzzRendezvous(Input& input) {
   const int size = static_cast<int>(input.Between(1, 4));
   // All connect before any speaks, while the port is sure to be this rendezvous's.
   const auto connect = [&] { return Abrupt(Socket::Connect(place, Patience())); };
-  NoteStream silent(connect());
+  ControlStream silent(connect());
   std::vector<Socket> callers(size + 4);
   std::ranges::generate(callers, connect);
 
   for (int rank = 0; rank < size; ++rank) {
-    const std::vector<std::byte> bytes = DamagedNote(input, Note::Kind::kHello, rank, size);
+    const std::vector<std::byte> bytes = DamagedMessage(input, ControlMessage::Kind::kHello, rank, size);
     const size_t cut = input.Between(0, std::ssize(bytes));
     callers[rank].Send(std::span(bytes).first(cut));
     if (!input.OneIn(16)) callers[rank].Send(std::span(bytes).subspan(cut));
@@ -71,7 +71,8 @@ void FuzzRendezvous(Input& input) {
   }
   // Fair ranks for whatever places are left, so that it ends without waiting for its time-out.
   for (int rank = 0; rank < 4; ++rank) {
-    callers[size + rank].Send(EncodeNote({Note::Kind::kHello, kFuzzSecret, rank, 4, rank, 8, {kLoopback, 1}}));
+    callers[size + rank].Send(
+        EncodeMessage({ControlMessage::Kind::kHello, kFuzzSecret, rank, 4, rank, 8, {kLoopback, 1}}));
   }
   Require(!silent.Read(Patience()), "a caller without the secret is told nothing");
   Require(silent.ended(), "a rendezvous ends");
@@ -85,7 +86,8 @@ void FuzzWaitingRank(Input& input) {
   });
   AwaitInput(std::array{listener.descriptor()}, Patience());
   const Socket rank = Abrupt(listener.Accept());
-  for (int member = 0; member < size; ++member) rank.Send(DamagedNote(input, Note::Kind::kMember, member, size));
+  for (int member = 0; member < size; ++member)
+    rank.Send(DamagedMessage(input, ControlMessage::Kind::kMember, member, size));
   shutdown(rank.descriptor(), SHUT_WR);
   try {
     Require(std::ssize(meeting.get().members) == size, "a meeting has every rank");

@@ -1,4 +1,4 @@
-#include "backend/cpu/attention_tasks.h"
+#include "backend/cpu/attention/tasks.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "backend/cpu/attention_decoding.h"
+#include "backend/cpu/attention/decoding.h"
 
 namespace foothill::cpu {
 namespace {
@@ -62,7 +62,6 @@ TEST(AttentionTasks, VeryUnevenRowsAreBalanced) {
   for (const int threads : {2, 3, 8}) EXPECT_LT(Imbalance(problem, threads), 1.03) << threads << " threads";
 }
 
-// Prints the figures in docs/performance.md.
 TEST(AttentionTasks, OneHeadFills64Cores) {
   for (const int64_t tokens : {4096, 32760, 75600}) {
     for (const std::string_view kind : {"dense", "causal", "sparse"}) {

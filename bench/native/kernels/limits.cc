@@ -1,6 +1,6 @@
 #include "../limit_kernels.h"
 
-#include "backend/cpu/kernels/tile.h"
+#include "backend/cpu/tile/tile.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 namespace {

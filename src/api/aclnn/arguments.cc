@@ -28,11 +28,6 @@ TensorView ViewOf(const TensorObject& tensor, std::string_view name) {
   return view;
 }
 
-std::optional<TensorView> OptionalTensor(const aclTensor* tensor, std::string_view name) {
-  if (tensor == nullptr) return std::nullopt;
-  return ViewOf(*HandleTable<TensorObject>::Get().Find(tensor, name), name);
-}
-
 std::optional<Dims> OptionalIntArray(const aclIntArray* array, std::string_view name) {
   if (array == nullptr) return std::nullopt;
   return HandleTable<IntArrayObject>::Get().Find(array, name)->values;

@@ -43,7 +43,6 @@ using TensorListObject = ArrayObject<aclTensorList, const aclTensor*>;
 TensorView ViewOf(const TensorObject& tensor, std::string_view name);
 
 // Null gives none.
-std::optional<TensorView> OptionalTensor(const aclTensor* tensor, std::string_view name);
 std::optional<Dims> OptionalIntArray(const aclIntArray* array, std::string_view name);
 std::optional<std::string_view> OptionalText(const char* text);
 

@@ -1,7 +1,6 @@
 #include "ops/block_sparse_attention/block_sparse_attention.h"
 
 #include "aclnnop/aclnn_block_sparse_attention.h"
-#include "api/aclnn/arguments.h"
 #include "api/aclnn/executor.h"
 
 using namespace foothill;
@@ -14,18 +13,17 @@ aclnnStatus aclnnBlockSparseAttentionGetWorkspaceSize(
     int64_t maskType, double scaleValue, int64_t innerPrecise, int64_t blockSize, int64_t preTokens, int64_t nextTokens,
     int64_t softmaxLseFlag, aclTensor* attentionOut, aclTensor* softmaxLseOptional, uint64_t* workspaceSize,
     aclOpExecutor** executor) {
-  const aclTensor* lse = softmaxLseFlag == 1 ? softmaxLseOptional : nullptr;
-  const auto plan = [&](const Policy& policy, Backend& backend) {
+  const auto plan = [&](OperatorCall& call) {
     const BlockSparseAttentionArguments arguments{
-        .query = OptionalTensor(query, "query"),
-        .key = OptionalTensor(key, "key"),
-        .value = OptionalTensor(value, "value"),
-        .block_mask = OptionalTensor(blockSparseMaskOptional, "blockSparseMask"),
-        .token_mask = OptionalTensor(attenMaskOptional, "attenMask"),
+        .query = call.Tensor(query, "query"),
+        .key = call.Tensor(key, "key"),
+        .value = call.Tensor(value, "value"),
+        .block_mask = call.Tensor(blockSparseMaskOptional, "blockSparseMask"),
+        .token_mask = call.Tensor(attenMaskOptional, "attenMask"),
         .block_shape = OptionalIntArray(blockShapeOptional, "blockShape"),
         .query_lengths = OptionalIntArray(actualSeqLengthsOptional, "actualSeqLengths"),
         .key_lengths = OptionalIntArray(actualSeqLengthsKvOptional, "actualSeqLengthsKv"),
-        .block_table = OptionalTensor(blockTableOptional, "blockTable"),
+        .block_table = call.Tensor(blockTableOptional, "blockTable"),
         .query_layout = OptionalText(qInputLayout),
         .key_layout = OptionalText(kvInputLayout),
         .kv_heads = numKeyValueHeads,
@@ -36,15 +34,12 @@ aclnnStatus aclnnBlockSparseAttentionGetWorkspaceSize(
         .tokens_before = preTokens,
         .tokens_after = nextTokens,
         .lse_flag = softmaxLseFlag,
-        .output = OptionalTensor(attentionOut, "attentionOut"),
-        .lse = OptionalTensor(lse, "softmaxLse"),
+        .output = call.Tensor(attentionOut, "attentionOut", Usage::kWrite),
+        .lse = call.Tensor(softmaxLseFlag == 1 ? softmaxLseOptional : nullptr, "softmaxLse", Usage::kWrite),
     };
-    return PlanBlockSparseAttention(arguments, policy, backend);
+    PlanBlockSparseAttention(arguments, call);
   };
-  return PlanOperator(
-      "aclnnBlockSparseAttention",
-      {query, key, value, blockSparseMaskOptional, attenMaskOptional, blockTableOptional, attentionOut, lse},
-      workspaceSize, executor, plan);
+  return PlanOperator("aclnnBlockSparseAttention", workspaceSize, executor, plan);
 }
 
 aclnnStatus aclnnBlockSparseAttention(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,

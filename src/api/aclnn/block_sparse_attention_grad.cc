@@ -1,5 +1,4 @@
 #include "aclnnop/aclnn_block_sparse_attention_grad.h"
-#include "api/aclnn/arguments.h"
 #include "api/aclnn/executor.h"
 #include "ops/block_sparse_attention/block_sparse_attention.h"
 
@@ -13,40 +12,34 @@ aclnnStatus aclnnBlockSparseAttentionGradGetWorkspaceSize(
     char* kvInputLayout, int64_t numKeyValueHeads, int64_t maskType, double scaleValue, int64_t preTokens,
     int64_t nextTokens, aclTensor* dq, aclTensor* dk, aclTensor* dv, uint64_t* workspaceSize,
     aclOpExecutor** executor) {
-  const auto plan = [&](const Policy& policy, Backend& backend) {
-    const BlockSparseAttentionGradArguments arguments{
-        .forward =
-            {
-                .query = OptionalTensor(query, "query"),
-                .key = OptionalTensor(key, "key"),
-                .value = OptionalTensor(value, "value"),
-                .block_mask = OptionalTensor(blockSparseMaskOptional, "blockSparseMask"),
-                .token_mask = OptionalTensor(attenMaskOptional, "attenMask"),
-                .block_shape = OptionalIntArray(blockShapeOptional, "blockShape"),
-                .query_lengths = OptionalIntArray(actualSeqLengthsOptional, "actualSeqLengths"),
-                .key_lengths = OptionalIntArray(actualSeqLengthsKvOptional, "actualSeqLengthsKv"),
-                .block_table = {},
-                .query_layout = OptionalText(qInputLayout),
-                .key_layout = OptionalText(kvInputLayout),
-                .kv_heads = numKeyValueHeads,
-                .mask_type = maskType,
-                .scale = scaleValue,
-                .tokens_before = preTokens,
-                .tokens_after = nextTokens,
-                .output = OptionalTensor(attentionOut, "attentionOut"),
-                .lse = OptionalTensor(softmaxLse, "softmaxLse"),
-            },
-        .output_grad = OptionalTensor(dout, "dout"),
-        .query_grad = OptionalTensor(dq, "dq"),
-        .key_grad = OptionalTensor(dk, "dk"),
-        .value_grad = OptionalTensor(dv, "dv"),
-    };
-    return PlanBlockSparseAttentionGrad(arguments, policy, backend);
+  const auto plan = [&](OperatorCall& call) {
+    BlockSparseAttentionGradArguments arguments;
+    BlockSparseAttentionArguments& forward = arguments.forward;
+    arguments.output_grad = call.Tensor(dout, "dout");
+    forward.query = call.Tensor(query, "query");
+    forward.key = call.Tensor(key, "key");
+    forward.value = call.Tensor(value, "value");
+    forward.output = call.Tensor(attentionOut, "attentionOut");
+    forward.lse = call.Tensor(softmaxLse, "softmaxLse");
+    forward.block_mask = call.Tensor(blockSparseMaskOptional, "blockSparseMask");
+    forward.token_mask = call.Tensor(attenMaskOptional, "attenMask");
+    forward.block_shape = OptionalIntArray(blockShapeOptional, "blockShape");
+    forward.query_lengths = OptionalIntArray(actualSeqLengthsOptional, "actualSeqLengths");
+    forward.key_lengths = OptionalIntArray(actualSeqLengthsKvOptional, "actualSeqLengthsKv");
+    forward.query_layout = OptionalText(qInputLayout);
+    forward.key_layout = OptionalText(kvInputLayout);
+    forward.kv_heads = numKeyValueHeads;
+    forward.mask_type = maskType;
+    forward.scale = scaleValue;
+    forward.tokens_before = preTokens;
+    forward.tokens_after = nextTokens;
+    forward.lse_flag = 1;
+    arguments.query_grad = call.Tensor(dq, "dq", Usage::kWrite);
+    arguments.key_grad = call.Tensor(dk, "dk", Usage::kWrite);
+    arguments.value_grad = call.Tensor(dv, "dv", Usage::kWrite);
+    PlanBlockSparseAttentionGrad(arguments, call);
   };
-  return PlanOperator(
-      "aclnnBlockSparseAttentionGrad",
-      {dout, query, key, value, attentionOut, softmaxLse, blockSparseMaskOptional, attenMaskOptional, dq, dk, dv},
-      workspaceSize, executor, plan);
+  return PlanOperator("aclnnBlockSparseAttentionGrad", workspaceSize, executor, plan);
 }
 
 aclnnStatus aclnnBlockSparseAttentionGrad(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,

@@ -20,32 +20,40 @@ class Executor {
   static constexpr std::string_view kKind = "aclOpExecutor (one that is not repeatable is spent by its launch)";
   static constexpr std::string_view kLeakName = "executor";
 
-  Executor(Plan plan, std::initializer_list<const aclTensor*> tensors) : plan_(std::move(plan)) {
-    for (const aclTensor* handle : tensors) {
-      auto tensor = HandleTable<TensorObject>::Get().TryFind(handle);
-      if (tensor) plan_.operands.at(sources_.size()).offset = tensor->offset;
-      sources_.push_back(std::move(tensor));
-    }
-  }
+  explicit Executor(OperatorCall& call)
+      : plan_(std::move(call.plan())), parameters_(std::move(call.parameters)), sources_(std::move(call.tensors)) {}
 
   void MakeRepeatable() {
     const std::scoped_lock lock(mutex_);
     repeatable_ = true;
   }
 
+  // The index counts tensors: the members of lists, and those that were null.
   void Rebind(Counting counting, size_t index, const std::shared_ptr<TensorObject>& tensor, void* address) {
-    const std::scoped_lock lock(mutex_);
-    const size_t inputs = std::ranges::count(plan_.operands, false, &Operand::writes);
-    const size_t first = counting == Counting::kOutputs ? inputs : 0;
-    const size_t count = (counting == Counting::kInputs ? inputs : plan_.operands.size()) - first;
-    if (index >= count) Refuse("index is {}, but {} has {} such tensors", index, plan_.call, count);
-    const Operand& operand = plan_.operands[first + index];
-    if (!operand.view) Refuse("index {} is {}, which was null in the first phase", index, operand.name);
+    size_t first = 0;
+    for (const TensorParameter& parameter : Counted(counting)) {
+      const size_t places = parameter.is_list ? parameter.count : 1;
+      if (index - first < places) {
+        if (parameter.count == 0) Refuse("index {} is {}, which was null in the first phase", index, parameter.name);
+        return RebindSlot(parameter.first_slot + index - first, tensor, address);
+      }
+      first += places;
+    }
+    Refuse("index is {}, but {} has {} such tensors", index, plan_.call, first);
+  }
 
-    // As on Ascend, the tensor object carries the address. The index only places an object that is new here.
-    tensor->view.data = static_cast<std::byte*>(address);
-    if (std::ranges::find(sources_, tensor) == sources_.end()) sources_[first + index] = tensor;
-    rebound_ = true;
+  // The first index counts parameters.
+  void RebindMember(Counting counting, size_t index, size_t member, const aclTensorList* tensors, void* address) {
+    const std::vector<TensorParameter> counted = Counted(counting);
+    if (index >= counted.size() || !counted[index].is_list) {
+      Refuse("irIndex is {}, but {} has no parameter that is a tensor list there", index, plan_.call);
+    }
+    const auto list = HandleTable<TensorListObject>::Get().Find(tensors, "tensors");
+    if (const size_t count = std::min(counted[index].count, list->values.size()); member >= count) {
+      Refuse("relativeIndex is {}, but {} has {} tensors", member, counted[index].name, count);
+    }
+    RebindSlot(counted[index].first_slot + member,
+               HandleTable<TensorObject>::Get().Find(list->values[member], "tensor"), address);
   }
 
   // Returns whether the executor may launch again.
@@ -60,19 +68,36 @@ class Executor {
   }
 
  private:
+  // What is updated in place is both an input and an output.
+  std::vector<TensorParameter> Counted(Counting counting) const {
+    std::vector<TensorParameter> counted = parameters_;
+    if (counting == Counting::kAll) return counted;
+    const Usage other = counting == Counting::kInputs ? Usage::kWrite : Usage::kRead;
+    std::erase_if(counted, [&](const TensorParameter& parameter) { return parameter.usage == other; });
+    return counted;
+  }
+
+  // As on Ascend, the tensor object carries the address. The slot only places an object that is new here.
+  void RebindSlot(size_t slot, const std::shared_ptr<TensorObject>& tensor, void* address) {
+    const std::scoped_lock lock(mutex_);
+    tensor->view.data = static_cast<std::byte*>(address);
+    if (std::ranges::find(sources_, tensor) == sources_.end()) sources_[slot] = tensor;
+    rebound_ = true;
+  }
+
   // Offsets stay as in the first phase, like shapes.
   void ReadAddresses() {
-    for (size_t index = 0; index < sources_.size(); ++index) {
-      auto& view = plan_.operands[index].view;
-      if (!view) continue;
-      std::byte* storage = sources_[index]->view.data;
-      view->data = storage == nullptr ? nullptr : storage + plan_.operands[index].offset * SizeOf(view->type);
+    for (size_t slot = 0; slot < sources_.size(); ++slot) {
+      Operand& operand = plan_.operands[slot];
+      std::byte* storage = sources_[slot]->view.data;
+      operand.view.data = storage == nullptr ? nullptr : storage + operand.offset * SizeOf(operand.view.type);
     }
   }
 
   std::mutex mutex_;
   Plan plan_;
-  std::vector<std::shared_ptr<const TensorObject>> sources_;
+  const std::vector<TensorParameter> parameters_;
+  std::vector<std::shared_ptr<const TensorObject>> sources_;  // by slot
   bool repeatable_ = false;
   bool rebound_ = false;
   bool spent_ = false;
@@ -99,27 +124,28 @@ aclnnStatus SetAddress(std::string_view call, aclOpExecutor* executor, Counting 
   });
 }
 
-aclnnStatus SetListAddress(std::string_view call, aclOpExecutor* executor, size_t index, aclTensorList* tensors) {
+aclnnStatus SetListAddress(std::string_view call, aclOpExecutor* executor, Counting counting, size_t index,
+                           size_t member, aclTensorList* tensors, void* address) {
   return AclnnDoor(call, [&] {
-    FindExecutor(executor);
+    const auto found = FindExecutor(executor);
     if (tensors == nullptr) Fail(Fault::kNullExecutor, "tensors is null");
-    Refuse("irIndex is {}, but this operator has no parameter that is a tensor list", index);
+    found->RebindMember(counting, index, member, tensors, address);
   });
 }
 
 }  // namespace
 
-aclnnStatus PlanOperator(std::string_view call, std::initializer_list<const aclTensor*> tensors,
-                         uint64_t* workspace_size, aclOpExecutor** executor,
-                         FunctionRef<Plan(const Policy&, Backend&)> plan) {
+aclnnStatus PlanOperator(std::string_view call, uint64_t* workspace_size, aclOpExecutor** executor,
+                         FunctionRef<void(OperatorCall&)> plan) {
   return AclnnDoor(call, [&] {
     check::CallSite::Enter(call, "GetWorkspaceSize");
     uint64_t& size_result = Required(workspace_size, "workspaceSize");
     aclOpExecutor*& executor_result = Required(executor, "executor");
-    Plan planned = plan(Policy::FromSettings(call), DeviceBackend());
-    const size_t bytes = planned.workspace_bytes;
-    executor_result = static_cast<aclOpExecutor*>(
-        HandleTable<Executor>::Get().Add(std::make_shared<Executor>(std::move(planned), tensors)));
+    OperatorCall planned(Policy::FromSettings(call), DeviceBackend());
+    plan(planned);
+    const size_t bytes = planned.plan().workspace_bytes;
+    executor_result =
+        static_cast<aclOpExecutor*>(HandleTable<Executor>::Get().Add(std::make_shared<Executor>(planned)));
     size_result = bytes;
   });
 }
@@ -147,13 +173,13 @@ aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
   });
 }
 
-#define FOOTHILL_ADDRESS_SETTERS(prefix, side, counting)                                                              \
-  aclnnStatus prefix##Set##side##TensorAddr(aclOpExecutor* executor, size_t index, aclTensor* tensor, void* addr) {   \
-    return SetAddress(__func__, executor, counting, index, tensor, addr);                                             \
-  }                                                                                                                   \
-  aclnnStatus prefix##SetDynamic##side##TensorAddr(aclOpExecutor* executor, size_t irIndex, size_t /*relativeIndex*/, \
-                                                   aclTensorList* tensors, void* /*addr*/) {                          \
-    return SetListAddress(__func__, executor, irIndex, tensors);                                                      \
+#define FOOTHILL_ADDRESS_SETTERS(prefix, side, counting)                                                            \
+  aclnnStatus prefix##Set##side##TensorAddr(aclOpExecutor* executor, size_t index, aclTensor* tensor, void* addr) { \
+    return SetAddress(__func__, executor, counting, index, tensor, addr);                                           \
+  }                                                                                                                 \
+  aclnnStatus prefix##SetDynamic##side##TensorAddr(aclOpExecutor* executor, size_t irIndex, size_t relativeIndex,   \
+                                                   aclTensorList* tensors, void* addr) {                            \
+    return SetListAddress(__func__, executor, counting, irIndex, relativeIndex, tensors, addr);                     \
   }
 
 FOOTHILL_ADDRESS_SETTERS(acl, Input, Counting::kInputs)

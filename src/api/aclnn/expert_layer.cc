@@ -2,7 +2,6 @@
 
 #include "aclnnop/aclnn_all_to_all_all_gather_batch_matmul.h"
 #include "aclnnop/aclnn_batch_matmul_reduce_scatter_all_to_all.h"
-#include "api/aclnn/arguments.h"
 #include "api/aclnn/executor.h"
 #include "runtime/context.h"
 
@@ -10,20 +9,21 @@ using namespace foothill;
 
 namespace {
 
-ExpertArguments ReadExpertArguments(const aclTensor* x, const aclTensor* weight, const aclTensor* bias,
-                                    const char* group_ep, const char* group_tp, int64_t ep, int64_t tp,
-                                    int64_t shard_type, const aclTensor* output, std::string_view output_name) {
+ExpertArguments ReadExpertArguments(OperatorCall& call, const aclTensor* x, const aclTensor* weight,
+                                    const aclTensor* bias, const char* group_ep, const char* group_tp, int64_t ep,
+                                    int64_t tp, int64_t shard_type, const aclTensor* output,
+                                    std::string_view output_name) {
   const auto context = Context::TryCurrent();
-  return {.x = OptionalTensor(x, "x"),
-          .weight = OptionalTensor(weight, "weight"),
-          .bias = OptionalTensor(bias, "bias"),
+  return {.x = call.Tensor(x, "x"),
+          .weight = call.Tensor(weight, "weight"),
+          .bias = call.Tensor(bias, "bias"),
           .group_ep = OptionalText(group_ep),
           .group_tp = OptionalText(group_tp),
           .device = context ? std::optional(context->device()) : std::nullopt,
           .ep = ep,
           .tp = tp,
           .shard_type = shard_type,
-          .output = OptionalTensor(output, output_name)};
+          .output = call.Tensor(output, output_name, Usage::kWrite)};
 }
 
 }  // namespace
@@ -35,14 +35,14 @@ aclnnStatus aclnnAlltoAllAllGatherBatchMatMulGetWorkspaceSize(const aclTensor* x
                                                               aclTensor* y1Out, aclTensor* y2OutOptional,
                                                               aclTensor* y3OutOptional, uint64_t* workspaceSize,
                                                               aclOpExecutor** executor) {
-  const auto plan = [&](const Policy& policy, Backend& backend) {
-    return PlanAllToAllAllGatherBatchMatMul(ReadExpertArguments(x, weight, biasOptional, groupEp, groupTp, epWorldSize,
-                                                                tpWorldSize, xShardType, y1Out, "y1Out"),
-                                            actType, OptionalTensor(y2OutOptional, "y2Out"),
-                                            OptionalTensor(y3OutOptional, "y3Out"), policy, backend);
+  const auto plan = [&](OperatorCall& call) {
+    const ExpertArguments arguments = ReadExpertArguments(call, x, weight, biasOptional, groupEp, groupTp, epWorldSize,
+                                                          tpWorldSize, xShardType, y1Out, "y1Out");
+    const auto gathered = call.Tensor(y2OutOptional, "y2Out", Usage::kWrite);
+    PlanAllToAllAllGatherBatchMatMul(arguments, actType, gathered, call.Tensor(y3OutOptional, "y3Out", Usage::kWrite),
+                                     call);
   };
-  return PlanOperator("aclnnAlltoAllAllGatherBatchMatMul",
-                      {x, weight, biasOptional, y1Out, y2OutOptional, y3OutOptional}, workspaceSize, executor, plan);
+  return PlanOperator("aclnnAlltoAllAllGatherBatchMatMul", workspaceSize, executor, plan);
 }
 
 aclnnStatus aclnnAlltoAllAllGatherBatchMatMul(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
@@ -56,13 +56,12 @@ aclnnStatus aclnnBatchMatMulReduceScatterAlltoAllGetWorkspaceSize(const aclTenso
                                                                   int64_t tpWorldSize, int64_t yShardType,
                                                                   aclTensor* out, uint64_t* workspaceSize,
                                                                   aclOpExecutor** executor) {
-  const auto plan = [&](const Policy& policy, Backend& backend) {
-    return PlanBatchMatMulReduceScatterAllToAll(ReadExpertArguments(x, weight, biasOptional, groupEp, groupTp,
-                                                                    epWorldSize, tpWorldSize, yShardType, out, "out"),
-                                                policy, backend);
+  const auto plan = [&](OperatorCall& call) {
+    PlanBatchMatMulReduceScatterAllToAll(ReadExpertArguments(call, x, weight, biasOptional, groupEp, groupTp,
+                                                             epWorldSize, tpWorldSize, yShardType, out, "out"),
+                                         call);
   };
-  return PlanOperator("aclnnBatchMatMulReduceScatterAlltoAll", {x, weight, biasOptional, out}, workspaceSize, executor,
-                      plan);
+  return PlanOperator("aclnnBatchMatMulReduceScatterAlltoAll", workspaceSize, executor, plan);
 }
 
 aclnnStatus aclnnBatchMatMulReduceScatterAlltoAll(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,

@@ -1,7 +1,6 @@
 #include "ops/strided_slice/strided_slice.h"
 
 #include "aclnnop/aclnn_strided_slice.h"
-#include "api/aclnn/arguments.h"
 #include "api/aclnn/executor.h"
 #include "core/settings.h"
 
@@ -23,9 +22,9 @@ aclnnStatus aclnnStridedSliceGetWorkspaceSize(const aclTensor* self, const aclIn
                                               const aclIntArray* strides, int64_t beginMask, int64_t endMask,
                                               int64_t ellipsisMask, int64_t newAxisMask, int64_t shrinkAxisMask,
                                               aclTensor* out, uint64_t* workspaceSize, aclOpExecutor** executor) {
-  const auto plan = [&](const Policy& policy, Backend& /*backend*/) {
-    const auto input = OptionalTensor(self, "self");
-    const auto output = OptionalTensor(out, "out");
+  const auto plan = [&](OperatorCall& call) {
+    const auto input = call.Tensor(self, "self");
+    const auto output = call.Tensor(out, "out", Usage::kWrite);
     Required(input, "self");
     const SliceIndex index{
         .begin = Required(OptionalIntArray(begin, "begin"), "begin"),
@@ -39,9 +38,9 @@ aclnnStatus aclnnStridedSliceGetWorkspaceSize(const aclTensor* self, const aclIn
     };
     Required(output, "out");
     CheckChipSlices();
-    return PlanStridedSlice(Required(input, "self"), index, Required(output, "out"), policy);
+    PlanStridedSlice(Required(input, "self"), index, Required(output, "out"), call);
   };
-  return PlanOperator("aclnnStridedSlice", {self, out}, workspaceSize, executor, plan);
+  return PlanOperator("aclnnStridedSlice", workspaceSize, executor, plan);
 }
 
 aclnnStatus aclnnStridedSlice(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, aclrtStream stream) {

@@ -2,10 +2,11 @@
 #include "api/formats.h"
 #include "atb/infer_op_params.h"
 #include "ops/atb_refusal.h"
-#include "ops/cast/cast.h"
 
 namespace foothill {
 namespace {
+
+constexpr bool IsCastable(DType type) { return IsHalf(type) || type == DType::kFloat32; }
 
 class ElewiseOperation final : public AtbOperation {
  public:
@@ -34,8 +35,8 @@ class ElewiseOperation final : public AtbOperation {
     return tensor;
   }
 
-  Plan MakePlan(const std::vector<AtbTensor>& inputs, const TensorView& output, const Policy& policy) const override {
-    return PlanCast(inputs[0].view, output, policy);
+  void MakePlan(const std::vector<AtbTensor>& inputs, const TensorView& output, PlanBuilder& builder) const override {
+    builder.Add(ConvertProblem{output, inputs[0].view});
   }
 
   const DType type_;

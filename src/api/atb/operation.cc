@@ -8,6 +8,7 @@
 #include "api/formats.h"
 #include "atb/utils.h"
 #include "ops/atb_refusal.h"
+#include "runtime/backends.h"
 #include "runtime/context.h"
 
 namespace foothill {
@@ -89,7 +90,13 @@ atb::Status AtbOperation::Setup(const atb::VariantPack& pack, uint64_t& workspac
     const Policy policy = Policy::FromSettings(name_);
     CheckAtbOutput(output, InferOutput(inputs, policy));
     const void* identity = AtbListing<AtbContext>::Find(context, "context").identity();
-    prepared_ = Prepared{MakePlan(inputs, output.view, policy), identity, std::move(sizes)};
+    PlanBuilder builder(policy, DeviceBackend());
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      TensorView& view = inputs[index].view;
+      if (inputs_[index].on_device) view = builder.Declare(inputs_[index].name, std::move(view), Usage::kRead);
+    }
+    MakePlan(inputs, builder.Declare("output", output.view, Usage::kWrite), builder);
+    prepared_ = Prepared{std::move(builder.plan()), identity, std::move(sizes)};
     workspace_size = prepared_->plan.workspace_bytes;
   });
 }
@@ -109,7 +116,7 @@ void AtbOperation::Bind(const atb::VariantPack& pack, Prepared& prepared) const 
     }
     if (tensor.deviceData == nullptr && tensor.hostData == nullptr) Refuse("{} has no deviceData or hostData", name);
     for (Operand& operand : prepared.plan.operands) {
-      if (operand.name == name && operand.view) operand.view->data = static_cast<std::byte*>(tensor.deviceData);
+      if (operand.name == name) operand.view.data = static_cast<std::byte*>(tensor.deviceData);
     }
   }
 }

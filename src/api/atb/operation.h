@@ -6,13 +6,13 @@
 #include "api/atb/atb_door.h"
 #include "atb/operation.h"
 #include "core/policy.h"
-#include "ops/plan.h"
+#include "ops/plan_builder.h"
 
 namespace foothill {
 
 // A tensor's description, checked to be dense and of a sane size.
 struct AtbTensor {
-  TensorView view;  // at hostData, which is all that planning may read
+  TensorView view;  // at hostData, or in MakePlan at its slot if it is on the device
   bool nz = false;
 };
 
@@ -24,6 +24,7 @@ class AtbOperation : public atb::Operation {
   struct Input {
     std::string_view name;
     bool may_be_nz = false;
+    bool on_device = true;  // false for one that only planning reads, or nothing does
   };
 
   std::string GetName() const final { return std::string(name_); }
@@ -42,7 +43,7 @@ class AtbOperation : public atb::Operation {
 
   virtual AtbTensor InferOutput(const std::vector<AtbTensor>& inputs, const Policy& policy) const = 0;
   // The output is as inferred.
-  virtual Plan MakePlan(const std::vector<AtbTensor>& inputs, const TensorView& output, const Policy& policy) const = 0;
+  virtual void MakePlan(const std::vector<AtbTensor>& inputs, const TensorView& output, PlanBuilder& builder) const = 0;
 
  private:
   struct Prepared {

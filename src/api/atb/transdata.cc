@@ -35,8 +35,8 @@ class TransdataOperation final : public AtbOperation {
     return {InferNd(inputs[0].view, crops_)};
   }
 
-  Plan MakePlan(const std::vector<AtbTensor>& inputs, const TensorView& output, const Policy& policy) const override {
-    return PlanTransdata(inputs[0].view, output, to_nz_, policy);
+  void MakePlan(const std::vector<AtbTensor>& inputs, const TensorView& output, PlanBuilder& builder) const override {
+    PlanTransdata(inputs[0].view, output, to_nz_, builder);
   }
 
   const bool to_nz_;

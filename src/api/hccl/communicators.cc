@@ -104,16 +104,16 @@ HcclResult HcclCommDestroy(HcclComm comm) {
 HcclResult HcclGetCommName(HcclComm comm, char* commName) {
   return HcclDoor(__func__, [&] {
     const auto found = FindCommunicator(comm);
-    std::memcpy(&Required(commName, "commName"), found->seat().name.c_str(), found->seat().name.size() + 1);
+    std::memcpy(&Required(commName, "commName"), found->rank_info().name.c_str(), found->rank_info().name.size() + 1);
   });
 }
 
 HcclResult HcclGetRankSize(HcclComm comm, uint32_t* rankSize) {
-  return HcclDoor(__func__, [&] { Required(rankSize, "rankSize") = FindCommunicator(comm)->seat().size; });
+  return HcclDoor(__func__, [&] { Required(rankSize, "rankSize") = FindCommunicator(comm)->rank_info().size; });
 }
 
 HcclResult HcclGetRankId(HcclComm comm, uint32_t* rank) {
-  return HcclDoor(__func__, [&] { Required(rank, "rank") = FindCommunicator(comm)->seat().rank; });
+  return HcclDoor(__func__, [&] { Required(rank, "rank") = FindCommunicator(comm)->rank_info().rank; });
 }
 
 HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult* asyncError) {

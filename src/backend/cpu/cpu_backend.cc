@@ -4,15 +4,9 @@
 
 #include <cstring>
 
-#include "backend/cpu/attention.h"
-#include "backend/cpu/attention_grad.h"
-#include "backend/cpu/convert.h"
-#include "backend/cpu/copy.h"
 #include "backend/cpu/host_memory.h"
-#include "backend/cpu/matmul.h"
-#include "backend/cpu/reduce.h"
-#include "backend/cpu/targets.h"
-#include "backend/cpu/workers.h"
+#include "backend/cpu/prepare.h"
+#include "backend/cpu/simd/targets.h"
 
 namespace foothill::cpu {
 namespace {
@@ -30,21 +24,14 @@ class CpuQueue final : public Queue {
  public:
   explicit CpuQueue(const QueueOptions& options) : workers_(options.threads, options.stop, options.team) {}
 
+  Backend& backend() const override { return GetBackend(); }
+
   void Copy(void* to, const void* from, size_t bytes) override { std::memmove(to, from, bytes); }
   void Fill(void* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
-  void CopyView(const TensorView& to, const TensorView& from) override { RunCopy(to, from, workers_); }
-  void Convert(void* to, DType to_type, const void* from, DType from_type, int64_t count) override {
-    RunConvert(to, to_type, from, from_type, count, workers_);
-  }
 
-  const char* Attention(const AttentionProblem& problem, std::byte* /*workspace*/) override {
-    RunAttention(problem, workers_);
-    return TargetFor(problem.input_type).name;
+  const char* Run(const Kernel& kernel, const Addresses& addresses) override {
+    return static_cast<const KernelOn<Workers>&>(kernel).Run(addresses, workers_);
   }
-  void AttentionGrad(const AttentionGradProblem& problem) override { RunAttentionGrad(problem, workers_); }
-
-  void Matmul(const MatmulProblem& problem, std::byte* /*workspace*/) override { RunMatmul(problem, workers_); }
-  void Reduce(const ReduceProblem& problem) override { RunReduce(problem, workers_); }
 
   std::shared_ptr<const Marker> Mark() override { return std::make_shared<CpuMarker>(); }
   void Await(const Marker& /*marker*/) override {}
@@ -73,11 +60,13 @@ class CpuBackend final : public Backend {
     return std::make_unique<CpuQueue>(options);
   }
 
+  std::unique_ptr<const Kernel> Prepare(Problem problem) override {
+    return std::visit([](auto& family) { return cpu::Prepare(std::move(family)); }, problem);
+  }
+
   const char* KernelName(DType type) override { return TargetFor(type).name; }
 
   bool SharesHostMemory() override { return true; }
-
-  size_t AttentionWorkspace(const AttentionProblem& /*problem*/) override { return 0; }
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "backend/cuda/elementwise/convert.h"
+#include "backend/cuda/kernel_names.h"
 #include "backend/cuda/markers.h"
-#include "backend/cuda/operations.h"
+#include "backend/cuda/prepare.h"
 #include "backend/cuda_module.h"
 #include "core/strided_copy.h"
 
@@ -14,7 +14,8 @@ int GpuOf(int device) { return device % GpuCount(); }
 
 class CudaQueue final : public Queue {
  public:
-  explicit CudaQueue(const QueueOptions& options) : stream_{GpuOf(options.device), nullptr} {
+  CudaQueue(Backend& backend, const QueueOptions& options)
+      : backend_(backend), stream_{GpuOf(options.device), nullptr} {
     if (options.cuda_stream) {
       stream_.handle = static_cast<cudaStream_t>(*options.cuda_stream);
       Check(cudaGetDevice(&callers_gpu_.emplace()), "name the current GPU");
@@ -31,6 +32,8 @@ class CudaQueue final : public Queue {
       cudaStreamDestroy(stream_.handle);
     }
   }
+
+  Backend& backend() const override { return backend_; }
 
   void Copy(void* to, const void* from, size_t bytes) override {
     if (ExtentsOverlap(TensorView::Bytes(to, bytes), TensorView::Bytes(from, bytes))) {
@@ -54,21 +57,9 @@ class CudaQueue final : public Queue {
     }
   }
 
-  void CopyView(const TensorView& to, const TensorView& from) override { RunCopy(to, from, Current()); }
-
-  void Convert(void* to, DType to_type, const void* from, DType from_type, int64_t count) override {
-    if (count == 0) return;
-    const Conversion conversion{static_cast<std::byte*>(to), to_type, static_cast<const std::byte*>(from), from_type,
-                                count};
-    Check(LaunchConversion(conversion, Current().handle), "launch a cast");
+  const char* Run(const Kernel& kernel, const Addresses& addresses) override {
+    return static_cast<const KernelOn<GpuStream>&>(kernel).Run(addresses, Current());
   }
-
-  const char* Attention(const AttentionProblem& problem, std::byte* workspace) override {
-    return RunAttention(problem, workspace, Current());
-  }
-
-  void Matmul(const MatmulProblem& problem, std::byte* workspace) override { RunMatmul(problem, workspace, Current()); }
-  void Reduce(const ReduceProblem& problem) override { RunReduce(problem, Current()); }
 
   std::shared_ptr<const Marker> Mark() override { return std::make_shared<CudaMarker>(stream_, cudaEventDefault); }
 
@@ -78,7 +69,7 @@ class CudaQueue final : public Queue {
   }
 
   Queue& SecondQueue() override {
-    if (!second_) second_ = std::make_unique<CudaQueue>(QueueOptions{.device = stream_.gpu, .stop = {}});
+    if (!second_) second_ = std::make_unique<CudaQueue>(backend_, QueueOptions{.device = stream_.gpu, .stop = {}});
     return *second_;
   }
 
@@ -99,6 +90,7 @@ class CudaQueue final : public Queue {
     Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, Current().handle), "copy memory");
   }
 
+  Backend& backend_;
   GpuStream stream_;
   std::optional<int> callers_gpu_;  // only on a caller's stream, whose thread gets its current GPU back
   std::unique_ptr<CudaQueue> second_;
@@ -131,17 +123,17 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) override {
-    return std::make_unique<CudaQueue>(options);
+    return std::make_unique<CudaQueue>(*this, options);
+  }
+
+  std::unique_ptr<const Kernel> Prepare(Problem problem) override {
+    return std::visit([](auto& family) { return cuda::Prepare(std::move(family)); }, problem);
   }
 
   const char* KernelName(DType type) override {
-    if (IsHalf(type) && WgmmaIsChosen()) return kWgmmaKernel;
-    if (IsHalf(type) || type == DType::kInt8) return kMmaKernel;
-    Fail(Fault::kUnsupported, "the CUDA backend does not multiply {} tensors; the CPU backend does", NameOf(type));
+    CheckMultiplies(type);
+    return IsHalf(type) && WgmmaIsChosen() ? kWgmmaKernel : kMmaKernel;
   }
-
-  size_t AttentionWorkspace(const AttentionProblem& problem) override { return cuda::AttentionWorkspace(problem); }
-  size_t MatmulWorkspace(const MatmulProblem& problem) override { return cuda::MatmulWorkspace(problem); }
 };
 
 }  // namespace

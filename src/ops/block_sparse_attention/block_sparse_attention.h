@@ -7,7 +7,7 @@
 #include "core/export.h"
 #include "core/policy.h"
 #include "core/tensor_view.h"
-#include "ops/plan.h"
+#include "ops/plan_builder.h"
 
 namespace foothill {
 
@@ -40,7 +40,7 @@ struct BlockSparseAttentionArguments {
 
 // The parameters of aclnnBlockSparseAttentionGrad, unchecked.
 struct BlockSparseAttentionGradArguments {
-  // As in the forward call, whose `output` and `lse` are now read. `lse_flag` is ignored, and keys cannot be paged.
+  // As in the forward call, whose `output` and `lse` are now read. `lse_flag` is 1, and keys cannot be paged.
   BlockSparseAttentionArguments forward;
   std::optional<TensorView> output_grad;
   std::optional<TensorView> query_grad;
@@ -49,9 +49,8 @@ struct BlockSparseAttentionGradArguments {
 };
 
 // Every view must have passed CheckAddressable.
-FOOTHILL_PRIVATE Plan PlanBlockSparseAttention(const BlockSparseAttentionArguments& arguments, const Policy& policy,
-                                               Backend& backend);
-FOOTHILL_PRIVATE Plan PlanBlockSparseAttentionGrad(const BlockSparseAttentionGradArguments& arguments,
-                                                   const Policy& policy, Backend& backend);
+FOOTHILL_PRIVATE void PlanBlockSparseAttention(const BlockSparseAttentionArguments& arguments, PlanBuilder& builder);
+FOOTHILL_PRIVATE void PlanBlockSparseAttentionGrad(const BlockSparseAttentionGradArguments& arguments,
+                                                   PlanBuilder& builder);
 
 }  // namespace foothill

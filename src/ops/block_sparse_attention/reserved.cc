@@ -18,28 +18,7 @@ Band WindowOf(const BlockSparseAttentionArguments& arguments, bool bottom_right)
   if ((before < 0 && after < 0) || ((before < 0 || after < 0) && before + after < 0)) {
     Refuse("preTokens is {} and nextTokens is {}, which leaves no key: their sum must be at least 0", before, after);
   }
-  const auto bounded = [](int64_t count) { return std::clamp(count, -Band::kUnbounded, Band::kUnbounded); };
-  return {bounded(before), bounded(after), bottom_right};
-}
-
-TokenMask FlagsOf(const TensorView& mask, const AttentionProblem& problem) {
-  if (!IsFlagType(mask.type)) Refuse("attenMask is {}, expected INT8, UINT8 or BOOL", NameOf(mask.type));
-  Dims shape = mask.shape;
-  Dims strides = mask.strides;
-  if (mask.rank() == 2) {
-    shape.insert(shape.begin(), 2, 1);
-    strides.insert(strides.begin(), 2, 0);
-  }
-  const Lengths longest = LongestOf(problem.sequences);
-  const int64_t batch = std::ssize(problem.sequences);
-  if (shape.size() != 4 || (shape[0] != 1 && shape[0] != batch) || (shape[1] != 1 && shape[1] != problem.heads) ||
-      shape[2] < longest.queries || shape[3] < longest.keys) {
-    Refuse("attenMask is {}, expected [>={},>={}] for the longest lengths, alone or after [{} or 1,{} or 1] = [B, N]",
-           ToString(mask.shape), longest.queries, longest.keys, batch, problem.heads);
-  }
-  return {.values = {mask.data, shape[0] == 1 ? 0 : strides[0], shape[1] == 1 ? 0 : strides[1], strides[2], strides[3]},
-          .type = mask.type,
-          .group_stride = TokenMask::kGroup * strides[3]};
+  return {before, after, bottom_right};
 }
 
 }  // namespace
@@ -60,15 +39,16 @@ void AllowReserved(const BlockSparseAttentionArguments& arguments, const Policy&
   }
 }
 
-void ReadTokenMasks(const BlockSparseAttentionArguments& arguments, AttentionProblem& problem) {
+void TranslateMaskType(const BlockSparseAttentionArguments& arguments, AttentionRequest& request) {
   if (arguments.mask_type < 0 || arguments.mask_type > 4)
     Refuse("maskType is {}, expected 0 to 4", arguments.mask_type);
   const auto mode = static_cast<SparseMode>(arguments.mask_type);
   const auto& mask = arguments.token_mask;
   if (mode == SparseMode::kDefault || mode == SparseMode::kExplicit) {
     if (mask) {
-      problem.mask = FlagsOf(*mask, problem);
-      if (mode == SparseMode::kDefault) problem.band = WindowOf(arguments, false);
+      if (!IsFlagType(mask->type)) Refuse("attenMask is {}, expected INT8, UINT8 or BOOL", NameOf(mask->type));
+      request.token_mask = &*mask;
+      if (mode == SparseMode::kDefault) request.band = WindowOf(arguments, false);
     } else if (mode == SparseMode::kExplicit) {
       Refuse("attenMask is null, but maskType 1 needs it");
     } else if (std::min(arguments.tokens_before, arguments.tokens_after) < BlockSparseAttentionArguments::kNoWindow) {
@@ -83,7 +63,7 @@ void ReadTokenMasks(const BlockSparseAttentionArguments& arguments, AttentionPro
     Refuse("attenMask is {}{}, but maskType {} reads none: pass null or the usual one-byte [2048,2048] triangle",
            NameOf(mask->type), ToString(mask->shape), arguments.mask_type);
   }
-  problem.band = mode == SparseMode::kBand ? WindowOf(arguments, true)
+  request.band = mode == SparseMode::kBand ? WindowOf(arguments, true)
                                            : Band{.after = 0, .bottom_right = mode == SparseMode::kCausalBottomRight};
 }
 

@@ -23,7 +23,8 @@ Buffer CheckedBuffer(const Elements& elements, std::string_view name, int times 
 }
 
 Operand BufferOperand(std::string_view name, Buffer buffer, bool writes, DType type = DType::kUint8) {
-  return {name, TensorView::Contiguous(buffer.data(), type, {std::ssize(buffer) / SizeOf(type)}), writes};
+  return {name, TensorView::Contiguous(buffer.data(), type, {std::ssize(buffer) / SizeOf(type)}),
+          writes ? Usage::kWrite : Usage::kRead};
 }
 
 std::string Describe(const Elements& elements) { return fmt::format("{} x {}", elements.count, elements.type.name); }
@@ -55,16 +56,17 @@ void CheckApart(std::span<const Buffer> sends, std::span<const Buffer> receives)
 }  // namespace
 
 CollectivePlanner::CollectivePlanner(std::string_view call, std::shared_ptr<Communicator> communicator)
-    : call_(call), communicator_(std::move(communicator)), seat_(communicator_->seat()) {}
+    : call_(call), communicator_(std::move(communicator)), rank_info_(communicator_->rank_info()) {}
 
 int CollectivePlanner::CheckedRank(uint32_t rank, std::string_view name) const {
-  if (std::cmp_greater_equal(rank, seat_.size)) Refuse("{} is {}, expected 0 to {}", name, rank, seat_.size - 1);
+  if (std::cmp_greater_equal(rank, rank_info_.size))
+    Refuse("{} is {}, expected 0 to {}", name, rank, rank_info_.size - 1);
   return static_cast<int>(rank);
 }
 
 Plan CollectivePlanner::Collective(std::vector<Operand> operands, std::string arguments,
                                    std::function<void(Turn&)> move) const {
-  Plan plan{.call = call_, .operands = std::move(operands), .work = {}, .take_turn = {}, .device = seat_.device};
+  Plan plan{.call = call_, .operands = std::move(operands), .device = rank_info_.device};
   plan.in_place = true;
   plan.take_turn = [communicator = communicator_, header = fmt::format("{}({})", call_, arguments),
                     move = std::move(move)]() -> Work {
@@ -82,7 +84,7 @@ Plan CollectivePlanner::Collective(std::vector<Operand> operands, std::string ar
 
 Plan CollectivePlanner::AllGather(const Elements& send, void* receive) const {
   const Buffer own = CheckedBuffer(send, "sendBuf");
-  const Buffer all = CheckedBuffer({receive, send.count, send.type}, "recvBuf", seat_.size);
+  const Buffer all = CheckedBuffer({receive, send.count, send.type}, "recvBuf", rank_info_.size);
   return Collective({BufferOperand("sendBuf", own, false), BufferOperand("recvBuf", all, true)}, Describe(send),
                     [=](Turn& turn) { foothill::AllGather(turn, own, all); });
 }
@@ -90,7 +92,8 @@ Plan CollectivePlanner::AllGather(const Elements& send, void* receive) const {
 Plan CollectivePlanner::Scatter(const void* send, const Elements& receive, uint32_t root) const {
   const int from = CheckedRank(root, "root");
   const Buffer own = CheckedBuffer(receive, "recvBuf");
-  const Buffer all = CheckedBuffer({send, from == seat_.rank ? receive.count : 0, receive.type}, "sendBuf", seat_.size);
+  const Buffer all =
+      CheckedBuffer({send, from == rank_info_.rank ? receive.count : 0, receive.type}, "sendBuf", rank_info_.size);
   return Collective({BufferOperand("sendBuf", all, false), BufferOperand("recvBuf", own, true)},
                     fmt::format("{}, root {}", Describe(receive), root),
                     [=](Turn& turn) { foothill::Scatter(turn, all, own, from); });
@@ -99,7 +102,7 @@ Plan CollectivePlanner::Scatter(const void* send, const Elements& receive, uint3
 Plan CollectivePlanner::Broadcast(const Elements& buffer, uint32_t root) const {
   const int from = CheckedRank(root, "root");
   const Buffer bytes = CheckedBuffer(buffer, "buf");
-  return Collective({BufferOperand("buf", bytes, from != seat_.rank)},
+  return Collective({BufferOperand("buf", bytes, from != rank_info_.rank)},
                     fmt::format("{}, root {}", Describe(buffer), root),
                     [=](Turn& turn) { foothill::Broadcast(turn, bytes, from); });
 }
@@ -108,13 +111,13 @@ Plan CollectivePlanner::AllToAll(const Elements& send, const Elements& receive) 
   if (send.count != receive.count || send.type.name != receive.type.name) {
     Refuse("each peer is sent {}, and {} is received from it: expected the same", Describe(send), Describe(receive));
   }
-  const Buffer from = CheckedBuffer(send, "sendBuf", seat_.size);
-  const Buffer to = CheckedBuffer(receive, "recvBuf", seat_.size);
+  const Buffer from = CheckedBuffer(send, "sendBuf", rank_info_.size);
+  const Buffer to = CheckedBuffer(receive, "recvBuf", rank_info_.size);
   CheckApart({&from, 1}, {&to, 1});
-  const size_t bytes = from.size() / seat_.size;
+  const size_t bytes = from.size() / rank_info_.size;
   std::vector<Buffer> sends;
   std::vector<Buffer> receives;
-  for (int peer = 0; peer < seat_.size; ++peer) {
+  for (int peer = 0; peer < rank_info_.size; ++peer) {
     sends.push_back(from.subspan(peer * bytes, bytes));
     receives.push_back(to.subspan(peer * bytes, bytes));
   }
@@ -126,7 +129,7 @@ Plan CollectivePlanner::AllToAllV(const ElementsByPeer& send, const ElementsByPe
   std::vector<Operand> operands;
   const auto parts_of = [&](const ElementsByPeer& side, std::string_view name, bool writes) {
     std::vector<Buffer> parts;
-    for (int peer = 0; peer < seat_.size; ++peer) {
+    for (int peer = 0; peer < rank_info_.size; ++peer) {
       parts.push_back(CheckedBuffer({side.data, side.counts[peer], side.type}, name, 1, side.displacements[peer]));
       if (!parts.back().empty()) operands.push_back(BufferOperand(name, parts.back(), writes));
     }
@@ -138,7 +141,7 @@ Plan CollectivePlanner::AllToAllV(const ElementsByPeer& send, const ElementsByPe
   const auto describe = [](const ElementType& type, Buffer part, int from, int to) {
     return fmt::format("{} x {} from rank {} to rank {}", part.size() / type.size, type.name, from, to);
   };
-  const int self = seat_.rank;
+  const int self = rank_info_.rank;
   const std::string sent = describe(send.type, sends[self], self, self);
   const std::string received = describe(receive.type, receives[self], self, self);
   if (sent != received) Refuse("this rank sends {}, but receives {}", sent, received);
@@ -160,7 +163,7 @@ Plan CollectivePlanner::Reduce(const Elements& send, void* receive, ReduceOp op,
   const std::optional<int> to = root ? std::optional(CheckedRank(*root, "root")) : std::nullopt;
   const Buffer input = CheckedBuffer(send, "sendBuf");
   const Buffer output =
-      CheckedBuffer({receive, to.value_or(seat_.rank) == seat_.rank ? send.count : 0, send.type}, "recvBuf");
+      CheckedBuffer({receive, to.value_or(rank_info_.rank) == rank_info_.rank ? send.count : 0, send.type}, "recvBuf");
   const Reduction reduction = CheckedReduction(send.type, op);
   if (Overlap(input, output) && input.data() != output.data()) {
     Refuse("recvBuf overlaps sendBuf, expected the same address or no overlap");
@@ -172,7 +175,7 @@ Plan CollectivePlanner::Reduce(const Elements& send, void* receive, ReduceOp op,
 }
 
 Plan CollectivePlanner::ReduceScatter(const void* send, const Elements& receive, ReduceOp op) const {
-  const Buffer all = CheckedBuffer({send, receive.count, receive.type}, "sendBuf", seat_.size);
+  const Buffer all = CheckedBuffer({send, receive.count, receive.type}, "sendBuf", rank_info_.size);
   const Buffer own = CheckedBuffer(receive, "recvBuf");
   const Reduction reduction = CheckedReduction(receive.type, op);
   if (Overlap(all, own) && (own.data() - all.data()) % std::ssize(own) != 0) {
@@ -194,7 +197,7 @@ Plan CollectivePlanner::SendAndReceive(std::span<const PeerMessage> messages) co
     Buffer buffer;
     std::string header;
   };
-  Plan plan{.call = call_, .operands = {}, .work = {}, .take_turn = {}, .device = seat_.device};
+  Plan plan{.call = call_, .operands = {}, .device = rank_info_.device};
   std::vector<Transfer> transfers;
   std::array<std::vector<int>, 2> peers;  // indexed by `sends`, like the buffers
   std::array<std::vector<Buffer>, 2> buffers;
@@ -203,15 +206,15 @@ Plan CollectivePlanner::SendAndReceive(std::span<const PeerMessage> messages) co
     const std::string_view name = sends ? "sendBuf" : "recvBuf";
     const Buffer buffer = CheckedBuffer(elements, name);
     transfers.push_back({sends, peer, buffer,
-                         fmt::format("{} from rank {} to rank {}", Describe(elements), sends ? seat_.rank : peer,
-                                     sends ? peer : seat_.rank)});
+                         fmt::format("{} from rank {} to rank {}", Describe(elements), sends ? rank_info_.rank : peer,
+                                     sends ? peer : rank_info_.rank)});
     peers[sends ? 1 : 0].push_back(peer);
     buffers[sends ? 1 : 0].push_back(buffer);
     plan.operands.push_back(BufferOperand(name, buffer, !sends));
   }
   CheckApart(buffers[1], buffers[0]);
-  if (std::ranges::count(peers[0], seat_.rank) != std::ranges::count(peers[1], seat_.rank)) {
-    Refuse("the peer is this rank, {}, which needs the send and its receive in one HcclBatchSendRecv", seat_.rank);
+  if (std::ranges::count(peers[0], rank_info_.rank) != std::ranges::count(peers[1], rank_info_.rank)) {
+    Refuse("the peer is this rank, {}, which needs the send and its receive in one HcclBatchSendRecv", rank_info_.rank);
   }
 
   // The data is posted before the headers are in, so that no pair of ranks waits for a third.

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "comm/turn.h"
-#include "core/reduce_problem.h"
+#include "core/problems/combine.h"
 #include "ops/plan.h"
 
 namespace foothill {
@@ -60,7 +60,7 @@ class CollectivePlanner {
 
   std::string_view call_;
   std::shared_ptr<Communicator> communicator_;
-  const Seat& seat_;
+  const RankInfo& rank_info_;
 };
 
 }  // namespace foothill

@@ -9,19 +9,30 @@ namespace {
 
 class GatherAndMultiply {
  public:
-  enum : uint8_t { kGathered = ExpertCall::kOutput + 1, kPreactivation };
-
   GatherAndMultiply(const ExpertCall& call, const ExpertShape& shape, const ExpertChunks& chunks, Activation activation,
-                    const std::optional<TensorView>& preactivation, Backend& backend, WorkspaceLayout& layout)
-      : shape_(shape), chunks_(chunks), activation_(activation), weight_(call.weight(), layout) {
+                    const std::optional<TensorView>& gathered, const std::optional<TensorView>& preactivation,
+                    PlanBuilder& builder, WorkspaceLayout& layout)
+      : shape_(shape),
+        chunks_(chunks),
+        activation_(activation),
+        x_(call.x()),
+        bias_(call.Bias()),
+        output_(call.output()),
+        gathered_(gathered),
+        preactivation_(preactivation),
+        weight_(call.weight(), layout) {
     matrices_ = layout.Add(chunks_[0].MatrixAt(nullptr, shape.hidden()), std::min(kSlots, chunks_.count()));
-    const MatmulProblem largest = ProblemOf(0, nullptr, weight_.At(nullptr, nullptr), {}, call.output(), preactivation);
-    matmul_workspace_ = layout.Add(backend.MatmulWorkspace(largest));
+    matmul_workspace_ =
+        ReserveMatmul(ProblemOf(0, nullptr, weight_.Planned(), bias_, output_, preactivation), builder, layout);
   }
 
   void operator()(const Launch& launch, Turn& ep, Turn& tp) const {
-    const auto& operands = launch.operands;
-    const TensorView weight = weight_.Prepare(launch);
+    const TensorView weight = weight_.Fetch(launch);
+    const TensorView x = launch.Bound(x_);
+    const TensorView output = launch.Bound(output_);
+    const auto bias = launch.Bound(bias_);
+    const auto gathered = launch.Bound(gathered_);
+    const auto preactivation = launch.Bound(preactivation_);
     const int64_t count = chunks_.count();
     std::vector<Exchange*> routes;
     std::vector<Exchange*> gathers;
@@ -34,16 +45,16 @@ class GatherAndMultiply {
       if (step >= 2) gathers[step - 2]->AwaitReceives();
       if (step >= 1 && step <= count) gathers.push_back(&Gather(launch, step - 1, tp));
       if (step >= kSlots) await_sends(step - kSlots);
-      if (step < count) routes.push_back(&Route(launch, step, ep, tp.rank()));
+      if (step < count) routes.push_back(&Route(launch, x, step, ep, tp.rank()));
       if (step < 2) continue;
 
       const int64_t index = step - 2;
-      std::byte* matrix = matrices_.At(launch.workspace, index);
-      launch.queue.Matmul(ProblemOf(index, matrix, weight, ExpertCall::Bias(launch),
-                                    operands[ExpertCall::kOutput].view.value(), operands[kPreactivation].view),
-                          matmul_workspace_.At(launch.workspace));
-      if (const auto& gathered = operands[kGathered].view) {
-        launch.queue.CopyView(chunks_[index].Rows(*gathered), chunks_[index].RowsAt(matrix, shape_.hidden()));
+      std::byte* matrix = matrices_.At(launch.addresses.workspace, index);
+      PrepareAndRun(launch.queue, ProblemOf(index, matrix, weight, bias, output, preactivation),
+                    matmul_workspace_.At(launch.addresses.workspace));
+      if (gathered) {
+        PrepareAndRun(launch.queue,
+                      CopyProblem{chunks_[index].Rows(*gathered), chunks_[index].RowsAt(matrix, shape_.hidden())});
       }
     }
     for (int64_t index = std::max<int64_t>(count + 2 - kSlots, 0); index < count; ++index) await_sends(index);
@@ -53,22 +64,21 @@ class GatherAndMultiply {
   // One more than the steps, so that a rank need not wait for a peer that is a little behind to read its share.
   static constexpr int64_t kSlots = 4;
 
-  Exchange& Route(const Launch& launch, int64_t index, Turn& ep, int tp_rank) const {
+  Exchange& Route(const Launch& launch, const TensorView& x, int64_t index, Turn& ep, int tp_rank) const {
     const ExpertChunk chunk = chunks_[index];
-    const TensorView& x = launch.operands[ExpertCall::kX].view.value();
-    const TensorView share = chunk.Share(matrices_.At(launch.workspace, index), tp_rank);
+    const TensorView share = chunk.Share(matrices_.At(launch.addresses.workspace, index), tp_rank);
     Exchange& exchange = ep.Open();
     ep.ForEachPeer([&](int peer) {
       exchange.Receive(peer, chunk.Part(share, peer));
       exchange.Send(peer, chunk.Routed(x, peer));
     });
-    launch.queue.CopyView(chunk.Part(share, ep.rank()), chunk.Routed(x, ep.rank()));
+    PrepareAndRun(launch.queue, CopyProblem{chunk.Part(share, ep.rank()), chunk.Routed(x, ep.rank())});
     return exchange;
   }
 
   Exchange& Gather(const Launch& launch, int64_t index, Turn& tp) const {
     const ExpertChunk chunk = chunks_[index];
-    std::byte* matrix = matrices_.At(launch.workspace, index);
+    std::byte* matrix = matrices_.At(launch.addresses.workspace, index);
     Exchange& exchange = tp.Open();
     tp.ForEachPeer([&](int peer) {
       exchange.Receive(peer, chunk.Share(matrix, peer));
@@ -92,6 +102,11 @@ class GatherAndMultiply {
   ExpertShape shape_;
   ExpertChunks chunks_;
   Activation activation_;
+  TensorView x_;
+  std::optional<TensorView> bias_;
+  TensorView output_;
+  std::optional<TensorView> gathered_;
+  std::optional<TensorView> preactivation_;
   ExpertCall::Weight weight_;
   WorkspaceLayout::Ring matrices_;
   WorkspaceLayout::Ring matmul_workspace_;
@@ -99,11 +114,10 @@ class GatherAndMultiply {
 
 }  // namespace
 
-Plan PlanAllToAllAllGatherBatchMatMul(const ExpertArguments& arguments, int64_t act_type,
+void PlanAllToAllAllGatherBatchMatMul(const ExpertArguments& arguments, int64_t act_type,
                                       const std::optional<TensorView>& gathered,
-                                      const std::optional<TensorView>& preactivation, const Policy& policy,
-                                      Backend& backend) {
-  const ExpertCall call(arguments, "y1Out", "xShardType", policy);
+                                      const std::optional<TensorView>& preactivation, PlanBuilder& builder) {
+  const ExpertCall call(arguments, "y1Out", "xShardType", builder.policy());
   if (act_type < 0 || act_type > static_cast<int64_t>(Activation::kFastGelu)) {
     Refuse("actType is {}, expected 0 (none), 1 (GELU), 2 (SiLU), 3 (ReLU) or 4 (FastGELU)", act_type);
   }
@@ -120,14 +134,11 @@ Plan PlanAllToAllAllGatherBatchMatMul(const ExpertArguments& arguments, int64_t 
   }
 
   const auto make_body = [&](const ExpertChunks& chunks, WorkspaceLayout& layout) {
-    return GatherAndMultiply(call, shape, chunks, static_cast<Activation>(act_type), preactivation, backend, layout);
+    return GatherAndMultiply(call, shape, chunks, static_cast<Activation>(act_type), gathered, preactivation, builder,
+                             layout);
   };
-  Plan plan = call.MakePlan(
-      fmt::format("AlltoAllAllGatherBatchMatMul xShardType={} actType={}", arguments.shard_type, act_type), shape,
-      backend, make_body);
-  plan.operands.push_back({"y2Out", gathered, true});
-  plan.operands.push_back({"y3Out", preactivation, true});
-  return plan;
+  call.MakePlan(fmt::format("AlltoAllAllGatherBatchMatMul xShardType={} actType={}", arguments.shard_type, act_type),
+                shape, builder, make_body);
 }
 
 }  // namespace foothill

@@ -27,7 +27,9 @@ void CheckThreeDims(const TensorView& view, std::string_view name) {
 }
 
 // All ranks come to the same answer: each one's ep group meets every tp group.
-bool IsGridInOneProcess(Turn& ep, const Turn& tp) { return ep.IsInOneProcess() && ep.AllSay(tp.IsInOneProcess()); }
+bool IsGridInOneProcess(Turn& ep, const Turn& tp) {
+  return ep.IsInOneProcess() && ep.AllReduceAnd(tp.IsInOneProcess());
+}
 
 // Marks a device while a fused operator runs on it.
 class FusedCallScope {
@@ -72,11 +74,16 @@ WorkspaceLayout::Ring WorkspaceLayout::Add(size_t bytes, int64_t slots) {
   return ring;
 }
 
+WorkspaceLayout::Ring ReserveMatmul(MatmulProblem largest, PlanBuilder& builder, WorkspaceLayout& layout) {
+  const auto kernel = builder.backend().Prepare(std::move(largest));
+  builder.plan().collective_kernel = kernel->name;
+  return layout.Add(kernel->workspace_bytes);
+}
+
 ExpertCall::ExpertCall(const ExpertArguments& arguments, std::string_view output_name, std::string_view shard_name,
                        const Policy& policy)
     : arguments_(arguments),
       policy_(policy),
-      output_name_(output_name),
       x_(Required(arguments.x, "x")),
       weight_(Required(arguments.weight, "weight")),
       group_ep_(Required(arguments.group_ep, "groupEp")),
@@ -143,27 +150,28 @@ ExpertShape ExpertCall::CheckRouted(const TensorView& routed, std::string_view n
   return shape;
 }
 
-ExpertCall::Weight::Weight(const TensorView& weight, WorkspaceLayout& layout)
-    : shape_(weight.shape), strides_(weight.strides), type_(weight.type) {
+ExpertCall::Weight::Weight(const TensorView& weight, WorkspaceLayout& layout) : weight_(weight) {
   for (const size_t axis : {1, 2}) {
-    if (shape_[axis] == 1) strides_[axis] = 1;
+    if (weight_.shape[axis] == 1) weight_.strides[axis] = 1;
   }
-  if (strides_[1] != 1 && strides_[2] != 1) copy_ = layout.Add(weight);
+  if (weight_.strides[1] != 1 && weight_.strides[2] != 1) copy_ = layout.Add(weight);
 }
 
-TensorView ExpertCall::Weight::At(std::byte* data, std::byte* workspace) const {
-  if (!copy_) return {data, type_, shape_, strides_};
-  return TensorView::Contiguous(workspace != nullptr ? copy_->At(workspace) : nullptr, type_, shape_);
+TensorView ExpertCall::Weight::Planned() const {
+  if (copy_) return TensorView::Contiguous(nullptr, weight_.type, weight_.shape);
+  return {nullptr, weight_.type, weight_.shape, weight_.strides};
 }
 
-TensorView ExpertCall::Weight::Prepare(const Launch& launch) const {
-  TensorView view = At(launch.Data(kWeight), launch.workspace);
-  if (copy_) launch.queue.CopyView(view, launch.operands[kWeight].view.value());
+TensorView ExpertCall::Weight::Fetch(const Launch& launch) const {
+  if (!copy_) return launch.Bound(weight_);
+  TensorView view = Planned();
+  view.data = copy_->At(launch.addresses.workspace);
+  PrepareAndRun(launch.queue, CopyProblem{view, launch.Bound(weight_)});
   return view;
 }
 
-std::optional<TensorView> ExpertCall::Bias(const Launch& launch) {
-  const std::optional<TensorView>& bias = launch.operands[kBias].view;
+std::optional<TensorView> ExpertCall::Bias() const {
+  const std::optional<TensorView>& bias = arguments_.bias;
   if (!bias) return std::nullopt;
   return TensorView{
       bias->data, bias->type, {bias->shape[0], bias->shape.back()}, {bias->strides[0], bias->strides.back()}};
@@ -172,28 +180,27 @@ std::optional<TensorView> ExpertCall::Bias(const Launch& launch) {
 std::shared_ptr<Communicator> ExpertCall::FindGroup(std::string_view group, std::string_view name, int64_t size,
                                                     const Backend& backend) const {
   auto found = Communicator::Find(group, arguments_.device);
-  if (!found || found->seat().backend != &backend) {
+  if (!found || found->rank_info().backend != &backend) {
     Refuse("group{} is {}, which names no communicator of {}", name, Quoted(group),
            arguments_.device ? fmt::format("device {}", *arguments_.device) : "this thread: set its device first");
   }
-  if (found->seat().size != size) {
-    Refuse("group{} has {} ranks, but its world size is given as {}", name, found->seat().size, size);
+  if (found->rank_info().size != size) {
+    Refuse("group{} has {} ranks, but its world size is given as {}", name, found->rank_info().size, size);
   }
   return found;
 }
 
-Plan ExpertCall::MakePlan(std::string_view attributes, const ExpertShape& shape, Backend& backend,
+void ExpertCall::MakePlan(std::string_view attributes, const ExpertShape& shape, PlanBuilder& builder,
                           FunctionRef<Body(const ExpertChunks&, WorkspaceLayout&)> make_body) const {
   if (group_ep_ == group_tp_) Refuse("groupEp and groupTp are both {}, expected two groups", Quoted(group_ep_));
+  Backend& backend = builder.backend();
   const auto ep = FindGroup(group_ep_, "Ep", arguments_.ep, backend);
   const auto tp = FindGroup(group_tp_, "Tp", arguments_.tp, backend);
-  const int device = ep->seat().device;
-  if (tp->seat().device != device) Refuse("groupEp is on device {}, but groupTp is on {}", device, tp->seat().device);
+  const int device = ep->rank_info().device;
+  if (tp->rank_info().device != device)
+    Refuse("groupEp is on device {}, but groupTp is on {}", device, tp->rank_info().device);
 
-  Plan plan;
-  plan.call = policy_.call;
-  plan.operands = {{"x", x_}, {"weight", weight_}, {"bias", arguments_.bias}, {output_name_, output_, true}};
-  plan.kernel = backend.KernelName(x_.type);
+  Plan& plan = builder.plan();
   plan.device = device;
   const auto body_for = [&](bool hides_travel) {
     WorkspaceLayout layout;
@@ -218,7 +225,6 @@ Plan ExpertCall::MakePlan(std::string_view attributes, const ExpertShape& shape,
       });
     };
   };
-  return plan;
 }
 
 }  // namespace foothill

@@ -32,12 +32,12 @@ class WorkspaceLayout {
   size_t bytes_ = 0;
 };
 
+// Asks the backend for the largest of a call's products, whose workspace serves the others too.
+WorkspaceLayout::Ring ReserveMatmul(MatmulProblem largest, PlanBuilder& builder, WorkspaceLayout& layout);
+
 // A call's checked arguments. The checks come in the order of Ascend's.
 class ExpertCall {
  public:
-  // The plan's first operands.
-  enum : uint8_t { kX, kWeight, kBias, kOutput };
-
   // Checks what does not depend on the direction: null pointers, names, types, attributes and ranks.
   ExpertCall(const ExpertArguments& arguments, std::string_view output_name, std::string_view shard_name,
              const Policy& policy);
@@ -56,22 +56,20 @@ class ExpertCall {
   class Weight {
    public:
     Weight(const TensorView& weight, WorkspaceLayout& layout);
-    TensorView At(std::byte* data, std::byte* workspace) const;
-    TensorView Prepare(const Launch& launch) const;
+    TensorView Planned() const;  // with no address
+    TensorView Fetch(const Launch& launch) const;
 
    private:
-    Dims shape_;
-    Dims strides_;
-    DType type_;
+    TensorView weight_;
     std::optional<WorkspaceLayout::Ring> copy_;
   };
 
   // [experts, columns], if there is one.
-  static std::optional<TensorView> Bias(const Launch& launch);
+  std::optional<TensorView> Bias() const;
 
   // Finds the communicators. The body starts once the ranks of both have agreed on `attributes` and the shapes.
   using Body = std::function<void(const Launch& launch, Turn& ep, Turn& tp)>;
-  Plan MakePlan(std::string_view attributes, const ExpertShape& shape, Backend& backend,
+  void MakePlan(std::string_view attributes, const ExpertShape& shape, PlanBuilder& builder,
                 FunctionRef<Body(const ExpertChunks&, WorkspaceLayout&)> make_body) const;
 
  private:
@@ -81,7 +79,6 @@ class ExpertCall {
 
   const ExpertArguments& arguments_;
   const Policy& policy_;
-  const std::string_view output_name_;
   const TensorView& x_;
   const TensorView& weight_;
   const std::string_view group_ep_;

@@ -8,7 +8,7 @@
 #include "core/export.h"
 #include "core/policy.h"
 #include "core/tensor_view.h"
-#include "ops/plan.h"
+#include "ops/plan_builder.h"
 
 namespace foothill {
 
@@ -27,12 +27,11 @@ struct ExpertArguments {
 };
 
 // Every view must have passed CheckAddressable. The plans' work waits for the peers.
-FOOTHILL_PRIVATE Plan PlanAllToAllAllGatherBatchMatMul(const ExpertArguments& arguments, int64_t act_type,
+FOOTHILL_PRIVATE void PlanAllToAllAllGatherBatchMatMul(const ExpertArguments& arguments, int64_t act_type,
                                                        const std::optional<TensorView>& gathered,
                                                        const std::optional<TensorView>& preactivation,
-                                                       const Policy& policy, Backend& backend);
+                                                       PlanBuilder& builder);
 
-FOOTHILL_PRIVATE Plan PlanBatchMatMulReduceScatterAllToAll(const ExpertArguments& arguments, const Policy& policy,
-                                                           Backend& backend);
+FOOTHILL_PRIVATE void PlanBatchMatMulReduceScatterAllToAll(const ExpertArguments& arguments, PlanBuilder& builder);
 
 }  // namespace foothill

@@ -10,24 +10,29 @@ namespace {
 
 class MultiplyAndScatter {
  public:
-  MultiplyAndScatter(const ExpertCall& call, const ExpertShape& shape, const ExpertChunks& chunks, Backend& backend,
+  MultiplyAndScatter(const ExpertCall& call, const ExpertShape& shape, const ExpertChunks& chunks, PlanBuilder& builder,
                      WorkspaceLayout& layout)
-      : shape_(shape), chunks_(chunks), depth_(call.x().shape[2]), weight_(call.weight(), layout) {
+      : shape_(shape),
+        chunks_(chunks),
+        depth_(call.x().shape[2]),
+        x_(call.x()),
+        bias_(call.Bias()),
+        output_(call.output()),
+        weight_(call.weight(), layout) {
     const ExpertChunk largest = chunks_[0];
     const int64_t slots = std::min(kSlots, chunks_.count());
     left_ = layout.Add(largest.MatrixAt(nullptr, depth_));
     products_ = layout.Add(largest.MatrixAt(nullptr, shape.hidden()), slots);
     landings_ = layout.Add(largest.ShareAt(nullptr), slots * shape.tp);
-    matmul_workspace_ =
-        layout.Add(backend.MatmulWorkspace(ProblemOf(0, nullptr, weight_.At(nullptr, nullptr), nullptr)));
+    matmul_workspace_ = ReserveMatmul(ProblemOf(0, nullptr, weight_.Planned(), nullptr), builder, layout);
   }
 
   void operator()(const Launch& launch, Turn& ep, Turn& tp) const {
-    const TensorView weight = weight_.Prepare(launch);
+    const TensorView weight = weight_.Fetch(launch);
     const int64_t count = chunks_.count();
     std::vector<Exchange*> scatters;
     std::vector<Exchange*> routes;
-    std::array<ReduceProblem, kSlots> sums;
+    std::array<CombineProblem, kSlots> sums;
     const auto await_sends = [&](int64_t index) {
       scatters[index]->AwaitSends();
       routes[index]->AwaitSends();
@@ -39,9 +44,9 @@ class MultiplyAndScatter {
         scatters.push_back(&Scatter(launch, step, tp, sums[step % kSlots]));
       }
       if (step >= 1 && step <= count) {
-        const ReduceProblem& sum = sums[(step - 1) % kSlots];
+        const CombineProblem& sum = sums[(step - 1) % kSlots];
         scatters[step - 1]->AwaitReceives();
-        launch.queue.Reduce(sum);
+        PrepareAndRun(launch.queue, sum);
         scatters[step - 1]->GiveBack();
         routes.push_back(&Route(launch, step - 1, ep, sum.output));
       }
@@ -64,22 +69,22 @@ class MultiplyAndScatter {
 
   void Multiply(const Launch& launch, int64_t index, const TensorView& weight) const {
     const ExpertChunk chunk = chunks_[index];
-    std::byte* left = left_.At(launch.workspace);
-    launch.queue.CopyView(chunk.RowsAt(left, depth_), chunk.Rows(launch.operands[ExpertCall::kX].view.value()));
-    launch.queue.Matmul(ProblemOf(index, left, weight, products_.At(launch.workspace, index)),
-                        matmul_workspace_.At(launch.workspace));
+    std::byte* left = left_.At(launch.addresses.workspace);
+    PrepareAndRun(launch.queue, CopyProblem{chunk.RowsAt(left, depth_), chunk.Rows(launch.Bound(x_))});
+    PrepareAndRun(launch.queue, ProblemOf(index, left, weight, products_.At(launch.addresses.workspace, index)),
+                  matmul_workspace_.At(launch.addresses.workspace));
   }
 
   // This rank's own share needs no landing place, so the sum goes there.
-  Exchange& Scatter(const Launch& launch, int64_t index, Turn& tp, ReduceProblem& sum) const {
+  Exchange& Scatter(const Launch& launch, int64_t index, Turn& tp, CombineProblem& sum) const {
     const ExpertChunk chunk = chunks_[index];
-    std::byte* product = products_.At(launch.workspace, index);
+    std::byte* product = products_.At(launch.addresses.workspace, index);
     sum.sources.clear();
     for (int rank = 0; rank < tp.size(); ++rank) {
-      sum.sources.push_back(chunk.ShareAt(landings_.At(launch.workspace, index * tp.size() + rank)));
+      sum.sources.push_back(chunk.ShareAt(landings_.At(launch.addresses.workspace, index * tp.size() + rank)));
     }
     sum.output = std::exchange(sum.sources[tp.rank()], chunk.Share(product, tp.rank()));
-    if (const auto bias = ExpertCall::Bias(launch)) sum.bias = chunk.Experts(*bias);
+    if (bias_) sum.bias = launch.Bound(chunk.Experts(*bias_));
     Exchange& exchange = tp.Open();
     tp.ForEachPeer([&](int peer) {
       exchange.Borrow(peer, sum.sources[peer]);
@@ -90,19 +95,22 @@ class MultiplyAndScatter {
 
   Exchange& Route(const Launch& launch, int64_t index, Turn& ep, const TensorView& share) const {
     const ExpertChunk chunk = chunks_[index];
-    const TensorView& output = launch.operands[ExpertCall::kOutput].view.value();
+    const TensorView output = launch.Bound(output_);
     Exchange& exchange = ep.Open();
     ep.ForEachPeer([&](int peer) {
       exchange.Receive(peer, chunk.Routed(output, peer));
       exchange.Send(peer, chunk.Part(share, peer));
     });
-    launch.queue.CopyView(chunk.Routed(output, ep.rank()), chunk.Part(share, ep.rank()));
+    PrepareAndRun(launch.queue, CopyProblem{chunk.Routed(output, ep.rank()), chunk.Part(share, ep.rank())});
     return exchange;
   }
 
   ExpertShape shape_;
   ExpertChunks chunks_;
   int64_t depth_;
+  TensorView x_;
+  std::optional<TensorView> bias_;
+  TensorView output_;
   ExpertCall::Weight weight_;
   WorkspaceLayout::Ring left_;
   WorkspaceLayout::Ring products_;
@@ -112,8 +120,8 @@ class MultiplyAndScatter {
 
 }  // namespace
 
-Plan PlanBatchMatMulReduceScatterAllToAll(const ExpertArguments& arguments, const Policy& policy, Backend& backend) {
-  const ExpertCall call(arguments, "out", "yShardType", policy);
+void PlanBatchMatMulReduceScatterAllToAll(const ExpertArguments& arguments, PlanBuilder& builder) {
+  const ExpertCall call(arguments, "out", "yShardType", builder.policy());
   const int64_t depth = call.weight().shape[1];
   const ExpertShape shape = call.CheckRouted(call.output(), "out", depth);
   CheckShape(call.weight(), "weight", {shape.experts, depth, shape.hidden()}, "[E/ep, M/tp, H], with E and H from out");
@@ -122,10 +130,10 @@ Plan PlanBatchMatMulReduceScatterAllToAll(const ExpertArguments& arguments, cons
   call.CheckOutput(call.output(), "out", call.output().shape, "");
 
   const auto make_body = [&](const ExpertChunks& chunks, WorkspaceLayout& layout) {
-    return MultiplyAndScatter(call, shape, chunks, backend, layout);
+    return MultiplyAndScatter(call, shape, chunks, builder, layout);
   };
-  return call.MakePlan(fmt::format("BatchMatMulReduceScatterAlltoAll yShardType={}", arguments.shard_type), shape,
-                       backend, make_body);
+  call.MakePlan(fmt::format("BatchMatMulReduceScatterAlltoAll yShardType={}", arguments.shard_type), shape, builder,
+                make_body);
 }
 
 }  // namespace foothill

@@ -2,10 +2,11 @@
 
 #include <cstring>
 #include <numeric>
+#include <tuple>
 
 #include "core/arithmetic.h"
 #include "ops/atb_refusal.h"
-#include "ops/attention_layout.h"
+#include "ops/attention/sequences.h"
 
 namespace foothill {
 
@@ -37,7 +38,7 @@ SelfAttentionHeads::SelfAttentionHeads(const SelfAttentionParam& param, const Se
   if (!has_.bnsd) value_shape.back() = value_tensor_.shape.back();
   CheckAs(atb::ERROR_INVALID_TENSOR_DIM, [&] { CheckShape(value_tensor_, "value", value_shape, "the dims of key"); });
   value_ = Read(value_tensor_, "value", key_.heads);
-  if (has_.mla) value_.features = param.mlaVHeadSize;
+  if (has_.mla) value_.view.shape.back() = value_.features = param.mlaVHeadSize;
   CheckHeadSizes();
 
   for (const auto& [tensor, name] : {std::pair{&query_, "query"}, {&key_, "key"}}) {
@@ -128,12 +129,17 @@ SelfAttentionHeads::Shaped SelfAttentionHeads::Read(const TensorView& tensor, st
                ToString(shape), heads);
     }
     const int64_t features = shape[1] / heads;
-    const HeadsView view{tensor.data, 0, features * tensor.strides[1], tensor.strides[0], tensor.strides[1]};
-    return {view, {}, heads, shape[0], features};
+    const Dims strides{tensor.strides[0], features * tensor.strides[1], tensor.strides[1]};
+    return {
+        {tensor.data, tensor.type, {shape[0], heads, features}, strides}, Layout::kTnd, {}, heads, shape[0], features};
   }
   const Layout layout = tensor.rank() == 3 ? Layout::kTnd : has_.bnsd ? Layout::kBnsd : Layout::kBsnd;
-  return {HeadsOf(tensor, layout), layout == Layout::kTnd ? std::nullopt : std::optional(shape[0]),
-          shape[HeadAxis(layout)], shape[TokenAxis(layout)], shape.back()};
+  return {tensor,
+          layout,
+          layout == Layout::kTnd ? std::nullopt : std::optional(shape[0]),
+          shape[HeadAxis(layout)],
+          shape[TokenAxis(layout)],
+          shape.back()};
 }
 
 SelfAttentionHeads::Shaped SelfAttentionHeads::ReadQueryLike(const TensorView& tensor, std::string_view name) const {
@@ -172,7 +178,7 @@ std::pair<Dims, Dims> SelfAttentionHeads::ReadLengths() const {
 }
 
 void SelfAttentionHeads::CheckFit(const Dims& lengths, const Shaped& tensor, std::string_view name) const {
-  const int64_t longest = lengths.empty() ? 0 : std::ranges::max(lengths);
+  const int64_t longest = LongestOf(lengths);
   const int64_t needed = tensor.sequences ? longest : std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
   if (needed > tensor.tokens) {
     RefuseAs(atb::ERROR_INVALID_TENSOR_DIM, "{} has {} tokens, but seqlen needs {} (give lengths, not running totals)",
@@ -184,7 +190,7 @@ void SelfAttentionHeads::CheckFit(const Dims& lengths, const Shaped& tensor, std
   }
 }
 
-AttentionProblem SelfAttentionHeads::Problem(const TensorView& output) const {
+AttentionRequest SelfAttentionHeads::Request(const TensorView& output) {
   CheckAs(atb::ERROR_INVALID_TENSOR_INI_MATCH, [&] { CheckType(output, "output", output_.type); });
   CheckAs(atb::ERROR_INVALID_TENSOR_DIM,
           [&] { CheckShape(output, "output", output_.shape, "the dims of query with the head size of value"); });
@@ -193,34 +199,27 @@ AttentionProblem SelfAttentionHeads::Problem(const TensorView& output) const {
     RefuseAs(atb::ERROR_RT_FAIL, "key has {} heads, expected headNum = {} because kvHeadNum is 0", key_.heads,
              query_.heads);
   }
-  const auto [query_lengths, key_lengths] = ReadLengths();
-  CheckFit(query_lengths, query_, "query");
-  CheckFit(key_lengths, key_, "key");
-
-  AttentionProblem problem;
-  problem.input_type = query_tensor_.type;
-  problem.output_type = output_.type;
-  problem.heads = query_.heads;
-  problem.kv_heads = key_.heads;
-  problem.key_size = key_.features;
-  problem.value_size = value_.features;
-  problem.query = query_.view;
-  problem.key = key_.view;
-  problem.value = value_.view;
-  problem.output = ReadQueryLike(output, "output").view;
-  problem.scale = param_.qkScale;
-  problem.sequences = has_.bnsd ? PaddedSequences(query_lengths, key_lengths, query_.tokens)
-                                : PackedSequences(query_lengths, key_lengths);
-  for (Sequence& sequence : problem.sequences) {
-    if (key_.sequences) sequence.first_key = 0;
+  std::tie(query_lengths_, key_lengths_) = ReadLengths();
+  CheckFit(query_lengths_, query_, "query");
+  CheckFit(key_lengths_, key_, "key");
+  for (size_t index = 0; index < query_lengths_.size(); ++index) {
+    const Lengths sequence{query_lengths_[index], key_lengths_[index]};
     if (has_.bnsd || (sequence.queries > 0 && sequence.keys > 0)) continue;
     if (has_.high_precision || has_.mla || sequence.keys > 0 || sequence.queries > 1) {
       policy_.Unportable(
           "seqlen has a 0, which Ascend takes only for both lengths, and without KERNELTYPE_HIGH_PRECISION or MLA");
     }
   }
-  if (!has_.bnsd) PadLastSequence(problem, query_.tokens);
-  return problem;
+  given_output_ = ReadQueryLike(output, "output");
+  return {.query = query_.view,
+          .key = key_.view,
+          .value = value_.view,
+          .output = given_output_.view,
+          .layout = query_.layout,
+          .key_layout = key_.layout,
+          .query_lengths = &query_lengths_,
+          .key_lengths = &key_lengths_,
+          .scale = param_.qkScale};
 }
 
 }  // namespace foothill

@@ -1,11 +1,13 @@
 // The query, key, value and output of self-attention, and the sequences in them.
 #pragma once
 
-#include "core/attention_problem.h"
+#include "ops/attention/front.h"
 #include "ops/self_attention/feature_set.h"
 #include "ops/self_attention/self_attention.h"
 
 namespace foothill {
+
+inline int64_t LongestOf(const Dims& lengths) { return lengths.empty() ? 0 : std::ranges::max(lengths); }
 
 class SelfAttentionHeads {
  public:
@@ -14,13 +16,14 @@ class SelfAttentionHeads {
 
   const TensorView& output() const { return output_; }  // with no address
 
-  // Reads the lengths, and gives a problem with no mask or factors.
-  AttentionProblem Problem(const TensorView& output) const;
+  // Reads the lengths. The request has no mask or factors, and borrows from this object.
+  AttentionRequest Request(const TensorView& output);
 
  private:
-  // A tensor as [sequence, head, token, feature]. Packed tokens have no sequence axis, and so no `sequences`.
+  // A tensor in one of the front's layouts. Packed tokens have no sequence axis, and so no `sequences`.
   struct Shaped {
-    HeadsView view;
+    TensorView view;
+    Layout layout;
     std::optional<int64_t> sequences;
     int64_t heads;
     int64_t tokens;
@@ -46,6 +49,9 @@ class SelfAttentionHeads {
   Shaped key_{};
   Shaped value_{};
   TensorView output_;
+  Shaped given_output_{};
+  Dims query_lengths_;
+  Dims key_lengths_;
 };
 
 }  // namespace foothill

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "ops/atb_refusal.h"
+#include "ops/self_attention/heads.h"
 
 namespace foothill {
 
@@ -93,9 +94,8 @@ void SelfAttentionMask::CheckTable() const {
   }
 }
 
-void SelfAttentionMask::SetPlaneStrides(const AttentionProblem& problem, HeadsView& values) const {
-  const int64_t batch = std::ssize(problem.sequences);
-  const int64_t heads = problem.heads;
+void SelfAttentionMask::SetPlaneStrides(int64_t batch, HeadsView& values) const {
+  const int64_t heads = param_.headNum;
   if (tokens_.meaning != TokenMask::Meaning::kBias) {
     if (planes_.size() == 2) Refuse("mask is {}, expected 2 or 3 dims for MASK_TYPE_NORM", shape_);
     if (planes_.empty()) return;
@@ -116,16 +116,14 @@ void SelfAttentionMask::SetPlaneStrides(const AttentionProblem& problem, HeadsVi
   }
 }
 
-void SelfAttentionMask::WarnOfUnequalLengths(const AttentionProblem& problem) const {
-  const Lengths longest = LongestOf(problem.sequences);
+void SelfAttentionMask::WarnOfUnequalLengths(const AttentionRequest& request, Lengths longest) const {
   if (longest.keys < longest.queries) policy_.Caution("with a mask, Ascend may refuse more queries than keys");
-  const auto has_fewer_queries = [](const Sequence& each) { return each.queries > 0 && each.queries < each.keys; };
-  if (std::ranges::none_of(problem.sequences, has_fewer_queries)) return;
-  if (problem.band.after == 0) {
+  const auto has_enough = [](int64_t queries, int64_t keys) { return queries == 0 || queries >= keys; };
+  if (std::ranges::equal(*request.query_lengths, *request.key_lengths, has_enough)) return;
+  if (request.band.after == 0) {
     policy_.Caution(
         "a causal mask meets fewer queries than keys: it starts at the top left, so the first query sees only key 0. "
-        "To "
-        "align the last query with the last key, put that in a MASK_TYPE_NORM mask, with isTriuMask 0");
+        "To align the last query with the last key, put that in a MASK_TYPE_NORM mask, with isTriuMask 0");
   } else if (param_.maskType == MaskParam::MASK_TYPE_NORM && longest.queries == 1 && rows_ == columns_ &&
              rows_ > (nz_ ? TokenMask::kGroup : 1)) {
     policy_.Caution(
@@ -134,10 +132,10 @@ void SelfAttentionMask::WarnOfUnequalLengths(const AttentionProblem& problem) co
   }
 }
 
-void SelfAttentionMask::AddTo(AttentionProblem& problem) const {
+void SelfAttentionMask::AddTo(AttentionRequest& request) const {
   if (param_.isTriuMask > 1) Refuse("isTriuMask is {}, expected 0 or 1", param_.isTriuMask);
   if (!has_.masked) return;
-  const Lengths longest = LongestOf(problem.sequences);
+  const Lengths longest = {LongestOf(*request.query_lengths), LongestOf(*request.key_lengths)};
   if (longest.queries == 0 || longest.keys == 0) {
     CheckAs(atb::ERROR_RT_FAIL, [&] { policy_.Unportable("with a mask, Ascend needs some queries and some keys"); });
   }
@@ -146,21 +144,20 @@ void SelfAttentionMask::AddTo(AttentionProblem& problem) const {
             [&] { policy_.Extension("seqlen has only single queries, expected more for a full sliding window mask"); });
   }
 
-  if (param_.isTriuMask == 1 || param_.maskType >= MaskParam::MASK_TYPE_NORM_COMPRESS) problem.band.after = 0;
-  WarnOfUnequalLengths(problem);
-  if (has_.window) problem.band.before = int64_t{param_.windowSize} - 1;
+  if (param_.isTriuMask == 1 || param_.maskType >= MaskParam::MASK_TYPE_NORM_COMPRESS) request.band.after = 0;
+  WarnOfUnequalLengths(request, longest);
+  if (has_.window) request.band.before = int64_t{param_.windowSize} - 1;
   if (has_.slopes && !tokens_.folded) {
     using Distance = PositionBias::Distance;
     constexpr std::array kDistances = {Distance::kLinear, Distance::kSqrt, Distance::kNegated};
-    problem.position_bias.distance = kDistances.at(param_.maskType - MaskParam::MASK_TYPE_ALIBI_COMPRESS);
+    request.modifiers.position_bias.distance = kDistances.at(param_.maskType - MaskParam::MASK_TYPE_ALIBI_COMPRESS);
   }
   if (!tokens_.present()) return;
 
   const bool covers = rows_ >= longest.queries && (tokens_.folded || columns_ >= longest.keys);
   // A causal table stands for a causal mask of any size.
   if (!covers && param_.maskType == MaskParam::MASK_TYPE_NORM && param_.isTriuMask == 1 && IsCausalTable()) return;
-  problem.mask = tokens_;
-  SetPlaneStrides(problem, problem.mask.values);
+  SetPlaneStrides(std::ssize(*request.query_lengths), request.token_mask.emplace<TokenMask>(tokens_).values);
   if (!covers) {
     RefuseAs(atb::ERROR_RT_FAIL, "mask is {}, which does not cover the longest sequences: {} queries and {} keys",
              shape_, longest.queries, longest.keys);

@@ -1,7 +1,7 @@
 // ATB's mask types, as a band, a token mask and a position bias.
 #pragma once
 
-#include "core/attention_problem.h"
+#include "ops/attention/front.h"
 #include "ops/self_attention/feature_set.h"
 #include "ops/self_attention/self_attention.h"
 
@@ -13,8 +13,8 @@ class SelfAttentionMask {
   SelfAttentionMask(const SelfAttentionParam& param, const SelfAttentionInputs& inputs, DType output_type,
                     const Policy& policy);
 
-  // Checks the mask against the problem's sequences, and adds it to the problem.
-  void AddTo(AttentionProblem& problem) const;
+  // Checks the mask against the request's lengths, and adds it to the request.
+  void AddTo(AttentionRequest& request) const;
 
  private:
   void CheckType(const TensorView& mask);
@@ -22,8 +22,8 @@ class SelfAttentionMask {
   void CheckTable() const;
   bool IsTable(int64_t side) const { return planes_.empty() && rows_ == side && columns_ == side; }
   bool IsCausalTable() const { return IsTable(128) || IsTable(2048); }
-  void SetPlaneStrides(const AttentionProblem& problem, HeadsView& values) const;
-  void WarnOfUnequalLengths(const AttentionProblem& problem) const;
+  void SetPlaneStrides(int64_t batch, HeadsView& values) const;
+  void WarnOfUnequalLengths(const AttentionRequest& request, Lengths longest) const;
 
   const SelfAttentionParam& param_;
   const SelfAttentionFeatures has_;

@@ -1,7 +1,7 @@
 #include <initializer_list>
 
-#include "core/attention_problem.h"
 #include "core/error.h"
+#include "core/problems/attention.h"
 #include "ops/self_attention/feature_set.h"
 #include "ops/self_attention/self_attention.h"
 

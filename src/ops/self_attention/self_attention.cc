@@ -1,7 +1,5 @@
 #include "ops/self_attention/self_attention.h"
 
-#include <memory>
-
 #include "ops/atb_refusal.h"
 #include "ops/self_attention/heads.h"
 #include "ops/self_attention/mask.h"
@@ -69,55 +67,26 @@ TensorView InferSelfAttention(const SelfAttentionParam& param, const SelfAttenti
   return CheckedSelfAttention(param, inputs, policy).heads.output();
 }
 
-Plan PlanSelfAttention(const SelfAttentionParam& param, const SelfAttentionInputs& inputs, const TensorView& output,
-                       const Policy& policy, Backend& backend) {
-  const SelfAttentionFeatures has(param);
-  const CheckedSelfAttention checked(param, inputs, policy);
-  const auto problem = std::make_shared<AttentionProblem>(checked.heads.Problem(output));
-  checked.mask.AddTo(*problem);
-  if (has.log_n) {
-    const TensorView& log_n = Required(inputs.log_n, "logN");
-    if (const int64_t longest = LongestOf(problem->sequences).queries; log_n.shape[0] < longest) {
-      RefuseAs(atb::ERROR_INVALID_TENSOR_DIM, "logN is {}, expected an entry for each of {} queries",
-               ToString(log_n.shape), longest);
-    }
-    problem->row_scales.type = log_n.type;
+void PlanSelfAttention(const SelfAttentionParam& param, const SelfAttentionInputs& inputs, const TensorView& output,
+                       PlanBuilder& builder) {
+  CheckedSelfAttention checked(param, inputs, builder.policy());
+  AttentionRequest request = checked.heads.Request(output);
+  checked.mask.AddTo(request);
+  if (const int64_t longest = LongestOf(*request.query_lengths); inputs.log_n && inputs.log_n->shape[0] < longest) {
+    RefuseAs(atb::ERROR_INVALID_TENSOR_DIM, "logN is {}, expected an entry for each of {} queries",
+             ToString(inputs.log_n->shape), longest);
   }
-  if (has.slopes) problem->position_bias.slopes.type = Required(inputs.slopes, "slopes").type;
-
-  enum : uint8_t { kQuery, kKey, kValue, kMask, kSlopes, kScoreScales, kOutputScales, kSteps, kLogN, kOutput };
-  const auto only_if = [](bool used, const std::optional<TensorView>& view) { return used ? view : std::nullopt; };
-  Plan plan;
-  plan.call = policy.call;
-  plan.operands = {
-      {"query", inputs.query},
-      {"key", inputs.key},
-      {"value", only_if(!has.mla, inputs.value)},
-      {"mask", only_if(has.masked, inputs.mask)},
-      {"slopes", only_if(has.slopes, inputs.slopes)},
-      {"qkDescale", only_if(has.int8, inputs.score_scales)},
-      {"vpvDescale", only_if(has.int8, inputs.output_scales)},
-      {"pScale", only_if(param.quantType == SelfAttentionParam::TYPE_QUANT_QKV_OFFLINE, inputs.weight_steps)},
-      {"logN", only_if(has.log_n, inputs.log_n)},
-      {"output", output, true}};
-  if (output.empty()) return plan;
-  plan.kernel = backend.KernelName(problem->input_type);
-  plan.workspace_bytes = backend.AttentionWorkspace(*problem);
-  plan.work = [problem, value = has.mla ? kKey : kValue](const Launch& launch) {
-    AttentionProblem bound = *problem;
-    bound.query.data = launch.Data(kQuery);
-    bound.key.data = launch.Data(kKey);
-    bound.value.data = launch.Data(value);
-    bound.mask.values.data = launch.Data(kMask);
-    bound.position_bias.slopes.data = launch.Data(kSlopes);
-    bound.quantization.score_scales.data = launch.Data(kScoreScales);
-    bound.quantization.output_scales.data = launch.Data(kOutputScales);
-    bound.quantization.steps.data = launch.Data(kSteps);
-    bound.row_scales.data = launch.Data(kLogN);
-    bound.output.data = launch.Data(kOutput);
-    launch.kernel = launch.queue.Attention(bound, launch.workspace);
+  const auto factors = [](const std::optional<TensorView>& vector) {
+    return vector ? Factors{vector->data, vector->type} : Factors{};
   };
-  return plan;
+  request.modifiers.row_scales = factors(inputs.log_n);
+  request.modifiers.head_scales = factors(inputs.score_scales);
+  // Under ALiBi's strips, the mask holds the whole bias.
+  if (PositionBias& bias = request.modifiers.position_bias; bias.distance != PositionBias::Distance::kNone) {
+    bias.slopes = factors(inputs.slopes);
+  }
+  request.quantization = {factors(inputs.output_scales), factors(inputs.weight_steps)};
+  AddAttention(request, ReadAttention(request), builder);
 }
 
 }  // namespace foothill

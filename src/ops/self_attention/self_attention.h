@@ -7,13 +7,14 @@
 #include "core/export.h"
 #include "core/policy.h"
 #include "core/tensor_view.h"
-#include "ops/plan.h"
+#include "ops/plan_builder.h"
 
 namespace foothill {
 
 using SelfAttentionParam = atb::infer::SelfAttentionParam;
 
-// The inputs that the parameters call for, unchecked. They may be strided, and must have passed CheckAddressable.
+// The inputs that the parameters call for and no others, unchecked. They may be strided, and must have passed
+// CheckAddressable.
 struct SelfAttentionInputs {
   std::optional<TensorView> query;
   std::optional<TensorView> key;
@@ -37,7 +38,7 @@ FOOTHILL_PRIVATE void CheckSelfAttentionParam(const SelfAttentionParam& param, c
 FOOTHILL_PRIVATE TensorView InferSelfAttention(const SelfAttentionParam& param, const SelfAttentionInputs& inputs,
                                                const Policy& policy);
 
-FOOTHILL_PRIVATE Plan PlanSelfAttention(const SelfAttentionParam& param, const SelfAttentionInputs& inputs,
-                                        const TensorView& output, const Policy& policy, Backend& backend);
+FOOTHILL_PRIVATE void PlanSelfAttention(const SelfAttentionParam& param, const SelfAttentionInputs& inputs,
+                                        const TensorView& output, PlanBuilder& builder);
 
 }  // namespace foothill

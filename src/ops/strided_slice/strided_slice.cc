@@ -60,8 +60,8 @@ TensorView WithUnitAxesOf(const Dims& shape, const Slice& slice, DType type) {
 
 }  // namespace
 
-Plan PlanStridedSlice(const TensorView& self, const SliceIndex& index, const TensorView& out, const Policy& policy) {
-  enum : uint8_t { kSelf, kOut };
+void PlanStridedSlice(const TensorView& self, const SliceIndex& index, const TensorView& out, PlanBuilder& builder) {
+  const Policy& policy = builder.policy();
   CheckSlicedType(self.type);
   CheckType(out, "out", self.type);
   if (self.rank() > kHighestSlicedRank) {
@@ -70,28 +70,16 @@ Plan PlanStridedSlice(const TensorView& self, const SliceIndex& index, const Ten
   CheckSliceIndex(index);
   if (out.rank() > kHighestSlicedRank) policy.Unportable("out has more than 8 dims, which Ascend may refuse");
 
-  Plan plan;
-  plan.call = policy.call;
-  plan.operands = {{"self", self}, {"out", out, true}};
-  if (self.empty()) {
-    CheckSliceOfEmpty(self, index, out, policy);
-    return plan;
-  }
+  if (self.empty()) return CheckSliceOfEmpty(self, index, out, policy);
   const Slice slice = SliceOf(self, index);
   CheckSliceOutput(self, slice, out, policy);
   CheckWritable(out, "out");
-  if (out.empty()) return plan;
+  if (out.empty()) return;
 
-  plan.kernel = "copy";
-  plan.operands[kSelf].part = [part = WithUnitAxesOf(out.shape, slice, self.type),
-                               offset = slice.offset](const TensorView& whole) {
-    return TensorView{whole.data + offset * SizeOf(whole.type), whole.type, part.shape, part.strides};
-  };
-  plan.work = [](const Launch& launch) {
-    const Operand& input = launch.operands[kSelf];
-    launch.queue.CopyView(launch.operands[kOut].view.value(), input.part(input.view.value()));
-  };
-  return plan;
+  TensorView part = WithUnitAxesOf(out.shape, slice, self.type);
+  part.data = self.data + slice.offset * SizeOf(self.type);
+  builder.UsesOnly(part);
+  builder.Add(CopyProblem{out, std::move(part)});
 }
 
 }  // namespace foothill

@@ -40,30 +40,23 @@ TensorView InferNd(const TensorView& nz, const Dims& crops) {
   return nd;
 }
 
-Plan PlanTransdata(const TensorView& input, const TensorView& output, bool to_nz, const Policy& policy) {
-  Plan plan;
-  plan.call = policy.call;
-  plan.operands = {{"x", input}, {"output", output, true}};
-  plan.kernel = "copy";
-  plan.work = [to_nz, nd = to_nz ? input : output, nz = to_nz ? output : input](const Launch& launch) {
-    const int64_t size = SizeOf(nz.type);
-    const int64_t rows = nd.shape[nd.rank() - 2];
-    const int64_t columns = nd.shape.back();
-    const int64_t group = nz.shape[3];
-    if (to_nz && nz.elements() != nd.elements()) launch.queue.Fill(launch.Data(1), 0, nz.elements() * size);
-    const auto copy = [&](int64_t first_group, int64_t groups, int64_t width) {
-      if (groups * width == 0) return;
-      const Dims shape = {nz.shape[0], groups, rows, width};
-      const TensorView plain{
-          launch.Data(to_nz ? 0 : 1) + first_group * group * size, nz.type, shape, {rows * columns, group, columns, 1}};
-      const TensorView fractal{launch.Data(to_nz ? 1 : 0) + first_group * nz.strides[1] * size, nz.type, shape,
-                               nz.strides};
-      launch.queue.CopyView(to_nz ? fractal : plain, to_nz ? plain : fractal);
-    };
-    copy(0, columns / group, group);
-    copy(columns / group, 1, columns % group);
+void PlanTransdata(const TensorView& input, const TensorView& output, bool to_nz, PlanBuilder& builder) {
+  const TensorView& nd = to_nz ? input : output;
+  const TensorView& nz = to_nz ? output : input;
+  const int64_t size = SizeOf(nz.type);
+  const int64_t rows = nd.shape[nd.rank() - 2];
+  const int64_t columns = nd.shape.back();
+  const int64_t group = nz.shape[3];
+  if (to_nz && nz.elements() != nd.elements()) builder.Add(ClearProblem{nz});
+  const auto copy = [&](int64_t first_group, int64_t groups, int64_t width) {
+    if (groups * width == 0) return;
+    const Dims shape = {nz.shape[0], groups, rows, width};
+    const TensorView plain{nd.data + first_group * group * size, nz.type, shape, {rows * columns, group, columns, 1}};
+    const TensorView fractal{nz.data + first_group * nz.strides[1] * size, nz.type, shape, nz.strides};
+    builder.Add(to_nz ? CopyProblem{fractal, plain} : CopyProblem{plain, fractal});
   };
-  return plan;
+  copy(0, columns / group, group);
+  copy(columns / group, 1, columns % group);
 }
 
 }  // namespace foothill

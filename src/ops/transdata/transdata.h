@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/policy.h"
-#include "ops/plan.h"
+#include "ops/plan_builder.h"
 
 namespace foothill {
 
@@ -12,6 +12,6 @@ TensorView InferNz(const TensorView& nd);
 TensorView InferNd(const TensorView& nz, const Dims& crops);
 
 // The views are dense, and the output is as inferred.
-Plan PlanTransdata(const TensorView& input, const TensorView& output, bool to_nz, const Policy& policy);
+void PlanTransdata(const TensorView& input, const TensorView& output, bool to_nz, PlanBuilder& builder);
 
 }  // namespace foothill

@@ -165,7 +165,8 @@ void Admit(const Task& task, const std::shared_ptr<Timeline>& stream, uint64_t t
   if (task.rules != Rules::kInPlaceOperator) CheckAccessesApart(placed);
   for (const auto& [access, block] : placed) {
     CheckOrder(block, access, stream.get());
-    if (task.rules == Rules::kCopy || access.writes || block.AnyWritten(access.touched())) continue;
+    if (task.rules == Rules::kCopy || (access.writes && !access.updates) || block.AnyWritten(access.touched()))
+      continue;
     Found(
         fmt::format("{} is an input that nothing has written: {}", access.argument, block.Describe(access.touched())));
   }

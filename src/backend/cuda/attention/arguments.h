@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "core/attention_problem.h"
+#include "core/problems/attention.h"
 
 namespace foothill::cuda {
 
@@ -96,8 +96,7 @@ struct AttentionArguments {
 
   float scale;  // to powers of two
   bool plain;   // every score is a dot product times `scale`, which is positive
-  Factors row_scales;
-  PositionBias position_bias;
+  ScoreModifiers modifiers;
   Quantization quantization;
 
   Tiling tiling;

@@ -4,7 +4,8 @@
 
 #include "backend/cuda/attention/layout.h"
 #include "backend/cuda/attention/sm90/planner.h"
-#include "backend/cuda/operations.h"
+#include "backend/cuda/kernel_names.h"
+#include "backend/cuda/prepare.h"
 #include "core/error.h"
 
 namespace foothill::cuda {
@@ -23,15 +24,10 @@ Operand OperandOf(const HeadsView& view, DType type, int64_t features) {
   return {view, view.feature_stride == 1 && multiples % kChunkFeatures == 0 && aligned};
 }
 
-bool IsPlain(const AttentionProblem& problem) {
-  return problem.scale > 0 && problem.row_scales.data == nullptr &&
-         problem.position_bias.distance == PositionBias::Distance::kNone &&
-         problem.quantization.score_scales.data == nullptr;
-}
+bool IsPlain(const AttentionProblem& problem) { return problem.scale > 0 && problem.modifiers.IsPlain(); }
 
-// Provided that the addresses allow it, and that the scores turn out plain.
-bool MayUseWgmma(const AttentionProblem& problem) {
-  return WgmmaIsChosen() && !FastestShape(problem).general && sm90::Takes(problem);
+bool SuitsWgmma(const AttentionProblem& problem) {
+  return WgmmaIsChosen() && IsPlain(problem) && !FastestShape(problem).general && sm90::Takes(problem);
 }
 
 AttentionArguments ArgumentsOf(const AttentionProblem& problem) {
@@ -51,31 +47,21 @@ AttentionArguments ArgumentsOf(const AttentionProblem& problem) {
   arguments.mask = problem.mask;
   arguments.scale = problem.scale * std::numbers::log2e_v<float>;
   arguments.plain = IsPlain(problem);
-  arguments.row_scales = problem.row_scales;
-  arguments.position_bias = problem.position_bias;
+  arguments.modifiers = problem.modifiers;
   arguments.quantization = problem.quantization;
   return arguments;
 }
 
-}  // namespace
-
-size_t AttentionWorkspace(const AttentionProblem& problem) {
-  if (problem.pages.present()) {
-    Fail(Fault::kUnsupported, "the CUDA backend has no paged keys and values (blockTable); the CPU backend has");
-  }
-  const auto bytes_for = [&](TileShape shape) {
-    return AttentionLayout(problem, ChooseTiling(problem, shape)).bytes();
-  };
-  const size_t bytes = std::max({bytes_for(FastestShape(problem)), bytes_for(kShapeGeneral),
-                                 MayUseWgmma(problem) ? sm90::Planner(problem).bytes() : 0});
-  return bytes == 0 ? 0 : bytes + AttentionLayout::kAlignment;
+bool InputsAreChunked(const AttentionArguments& arguments) {
+  return arguments.query.chunked && arguments.key.chunked && arguments.value.chunked;
 }
 
-const char* RunAttention(const AttentionProblem& problem, std::byte* workspace, const GpuStream& stream) {
+// Addresses that are not aligned still send the problem to a slower kernel.
+const char* RunAttention(const AttentionProblem& problem, bool wgmma, std::byte* workspace, const GpuStream& stream) {
   AttentionArguments arguments = ArgumentsOf(problem);
   std::byte* const aligned = workspace + -reinterpret_cast<uintptr_t>(workspace) % AttentionLayout::kAlignment;
-  const bool chunked = arguments.query.chunked && arguments.key.chunked && arguments.value.chunked;
-  if (chunked && arguments.output.chunked && arguments.plain && MayUseWgmma(problem)) {
+  const bool chunked = InputsAreChunked(arguments);
+  if (wgmma && chunked && arguments.output.chunked) {
     sm90::Planner(problem).Run(arguments, aligned, stream);
     return kWgmmaKernel;
   }
@@ -86,6 +72,32 @@ const char* RunAttention(const AttentionProblem& problem, std::byte* workspace, 
     Check(LaunchAttention(arguments, stream.handle), "launch attention");
   }
   return kMmaKernel;
+}
+
+}  // namespace
+
+Prepared Prepare(AttentionProblem problem) {
+  CheckMultiplies(problem.input_type);
+  if (problem.pages.present()) {
+    Fail(Fault::kUnsupported, "the CUDA backend has no paged keys and values (blockTable); the CPU backend has");
+  }
+  const AttentionArguments arguments = ArgumentsOf(problem);
+  const bool wgmma = SuitsWgmma(problem) && InputsAreChunked(arguments) && arguments.output.chunked;
+  const auto bytes_for = [&](TileShape shape) {
+    return AttentionLayout(problem, ChooseTiling(problem, shape)).bytes();
+  };
+  const size_t bytes = std::max(
+      {bytes_for(FastestShape(problem)), bytes_for(kShapeGeneral), wgmma ? sm90::Planner(problem).bytes() : 0});
+  return MakeKernel<GpuStream>(std::move(problem), wgmma ? kWgmmaKernel : kMmaKernel,
+                               bytes == 0 ? 0 : bytes + AttentionLayout::kAlignment,
+                               [wgmma](const AttentionProblem& bound, std::byte* workspace, const GpuStream& stream) {
+                                 return RunAttention(bound, wgmma, workspace, stream);
+                               });
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as for every problem
+Prepared Prepare(AttentionGradProblem /*problem*/) {
+  Fail(Fault::kUnsupported, "the CUDA backend has no backward pass for attention; the CPU backend has");
 }
 
 }  // namespace foothill::cuda

@@ -2,11 +2,12 @@
 
 #include "backend/cuda/combine/reduction.h"
 #include "backend/cuda/copy/upload.h"
-#include "backend/cuda/operations.h"
+#include "backend/cuda/prepare.h"
 
 namespace foothill::cuda {
+namespace {
 
-void RunReduce(const ReduceProblem& problem, const GpuStream& stream) {
+void RunCombine(const CombineProblem& problem, const GpuStream& stream) {
   const auto rows_of = [](const TensorView& view) {
     return Reduction::Rows{view.data, view.strides[0], view.strides[1]};
   };
@@ -34,5 +35,9 @@ void RunReduce(const ReduceProblem& problem, const GpuStream& stream) {
   }
   Check(LaunchReduction(reduction, stream.handle), "launch a reduction");
 }
+
+}  // namespace
+
+Prepared Prepare(CombineProblem problem) { return MakeKernel<GpuStream>(std::move(problem), "reduce", 0, RunCombine); }
 
 }  // namespace foothill::cuda

@@ -5,11 +5,11 @@
 #include <array>
 
 #include "backend/cuda/tile/bias_rows.h"
-#include "core/reduce_problem.h"
+#include "core/problems/combine.h"
 
 namespace foothill::cuda {
 
-// A ReduceProblem as plain data. Strides count elements.
+// A CombineProblem as plain data. Strides count elements.
 struct Reduction {
   struct Rows {
     std::byte* data;

@@ -1,6 +1,7 @@
-#include "backend/cuda/copy/strided.h"
+#include "backend/cuda/copy/copy.h"
 
-#include "backend/cuda/operations.h"
+#include "backend/cuda/copy/strided.h"
+#include "backend/cuda/prepare.h"
 
 namespace foothill::cuda {
 namespace {
@@ -19,7 +20,8 @@ void CopyViewsApart(const TensorView& to, const TensorView& from, const GpuStrea
 
 }  // namespace
 
-void RunCopy(const TensorView& to, const TensorView& from, const GpuStream& stream) {
+void RunCopy(const CopyProblem& problem, const GpuStream& stream) {
+  const auto& [to, from] = problem;
   if (to.empty()) return;
   const ReadableView source(from, stream);
   if (!ExtentsOverlap(to, source.view)) {
@@ -30,6 +32,14 @@ void RunCopy(const TensorView& to, const TensorView& from, const GpuStream& stre
   const TensorView between = TensorView::Contiguous(buffer.get(), to.type, to.shape);
   CopyViewsApart(between, source.view, stream);
   CopyViewsApart(to, between, stream);
+}
+
+Prepared Prepare(CopyProblem problem) { return MakeKernel<GpuStream>(std::move(problem), "copy", 0, RunCopy); }
+
+Prepared Prepare(ClearProblem problem) {
+  return MakeKernel<GpuStream>(std::move(problem), "fill", 0, [](const ClearProblem& bound, const GpuStream& stream) {
+    Check(cudaMemsetAsync(bound.to.data, 0, bound.to.extent().size(), stream.handle), "fill memory");
+  });
 }
 
 }  // namespace foothill::cuda

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "backend/cuda/tile/bias_rows.h"
-#include "core/matmul_problem.h"
+#include "core/problems/matmul.h"
 
 namespace foothill::cuda {
 

@@ -6,8 +6,10 @@
 #include <map>
 #include <mutex>
 
+#include "backend/cuda/copy/copy.h"
+#include "backend/cuda/kernel_names.h"
 #include "backend/cuda/matmul/epilogue.h"
-#include "backend/cuda/operations.h"
+#include "backend/cuda/prepare.h"
 #include "core/error.h"
 
 namespace foothill::cuda {
@@ -160,7 +162,7 @@ class BlasProduct {
     }
     right_copy_ = AllocateOn(stream_, right.elements() * SizeOf(right.type));
     const TensorView dense = TensorView::Contiguous(right_copy_.get(), right.type, right.shape);
-    RunCopy(dense, right, stream_);
+    RunCopy({dense, right}, stream_);
     return BlasMatrices::OfContiguous(dense);
   }
 
@@ -186,8 +188,6 @@ Epilogue::Output EpilogueOutput(const TensorView& view) {
   std::ranges::copy(view.strides, output.strides.begin());
   return output;
 }
-
-}  // namespace
 
 size_t MatmulWorkspace(const MatmulProblem& problem) {
   if (std::max({problem.batch() * problem.rows(), problem.depth(), problem.columns()}) >
@@ -221,6 +221,14 @@ void RunMatmul(const MatmulProblem& problem, std::byte* workspace, const GpuStre
   epilogue.output = EpilogueOutput(problem.output);
   if (problem.preactivation) epilogue.preactivation = EpilogueOutput(*problem.preactivation);
   Check(LaunchEpilogue(epilogue, stream.handle), "launch the matmul's epilogue");
+}
+
+}  // namespace
+
+Prepared Prepare(MatmulProblem problem) {
+  CheckMultiplies(problem.left.type);
+  const size_t workspace_bytes = MatmulWorkspace(problem);
+  return MakeKernel<GpuStream>(std::move(problem), kMmaKernel, workspace_bytes, RunMatmul);
 }
 
 }  // namespace foothill::cuda

@@ -10,7 +10,7 @@
 
 #include <cstdint>
 
-#include "core/attention_problem.h"
+#include "core/problems/attention.h"
 
 namespace foothill::cuda {
 

@@ -39,11 +39,10 @@ FOOTHILL_DEVICE Row DescribeRow(const AttentionArguments& arguments, const Query
   const int heads = arguments.tiling.tile_heads;
   Row row{0, 0, {0, 0}, tile.first_query + index / heads, tile.first_head + index % heads, 0};
   if (index >= tile.queries * heads) return row;
-  row.scale = arguments.scale * FactorAt(arguments.row_scales, row.query, 1) *
-              FactorAt(arguments.quantization.score_scales, row.head, 1);
-  if (const Distance distance = arguments.position_bias.distance; distance != Distance::kNone) {
-    row.slope =
-        FactorAt(arguments.position_bias.slopes, row.head, 0) * (distance == Distance::kNegated ? -kLog2E : kLog2E);
+  const auto& [row_scales, head_scales, position_bias] = arguments.modifiers;
+  row.scale = arguments.scale * FactorAt(row_scales, row.query, 1) * FactorAt(head_scales, row.head, 1);
+  if (const Distance distance = position_bias.distance; distance != Distance::kNone) {
+    row.slope = FactorAt(position_bias.slopes, row.head, 0) * (distance == Distance::kNegated ? -kLog2E : kLog2E);
   }
   row.band = BandOf(arguments.band, tile.sequence, row.query);
   row.block_row = row.query / static_cast<int>(arguments.blocks.queries);

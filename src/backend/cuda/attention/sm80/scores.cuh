@@ -30,7 +30,7 @@ FOOTHILL_DEVICE void AddProducts(const BlockMemory<V>& memory, int features, Sco
 template <class V>
 FOOTHILL_DEVICE void ApplyRowRules(const AttentionArguments& arguments, const BlockMemory<V>& memory, int first_key,
                                    Scores<V>& scores) {
-  const bool root = arguments.position_bias.distance == PositionBias::Distance::kSqrt;
+  const bool root = arguments.modifiers.position_bias.distance == PositionBias::Distance::kSqrt;
   const int own_key = first_key + scores.FirstColumn();
   FOOTHILL_UNROLLED
   for (int strip = 0; strip < V::kStrips; ++strip) {

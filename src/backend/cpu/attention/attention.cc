@@ -1,0 +1,79 @@
+#include "backend/cpu/attention/attention.h"
+
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "backend/cpu/attention/kernels.h"
+#include "backend/cpu/attention/page_table.h"
+#include "backend/cpu/attention/tasks.h"
+#include "backend/cpu/prepare.h"
+
+namespace foothill::cpu {
+namespace {
+
+constexpr std::array kWideKernels = {FOOTHILL_ALL_TARGETS(FOOTHILL_KERNEL_ADDRESS, WideAttention)};
+constexpr std::array kThinKernels = {FOOTHILL_REAL_TARGETS(FOOTHILL_KERNEL_ADDRESS, kThinAttention)};
+constexpr std::array kPartMergers = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, MergeParts)};
+constexpr std::array kMaskClassifiers = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, ClassifyMask)};
+
+void WritePadding(const AttentionProblem& problem, int64_t index, int64_t head) {
+  const Sequence& sequence = problem.sequences[index];
+  const int64_t size = SizeOf(problem.output_type);
+  const int64_t run = problem.output.feature_stride == 1 ? problem.value_size : 1;
+  const int64_t first = sequence.first_query + sequence.queries;
+  for (int64_t token = first; token < first + sequence.padding; ++token) {
+    std::byte* row = problem.output.data + problem.output.Offset(index, head, token) * size;
+    for (int64_t feature = 0; feature < problem.value_size; feature += run) {
+      std::memset(row + feature * problem.output.feature_stride * size, 0, run * size);
+    }
+    if (problem.lse.data != nullptr) {
+      reinterpret_cast<float*>(problem.lse.data)[problem.lse.Offset(index, head, token)] =
+          -std::numeric_limits<float>::infinity();
+    }
+  }
+}
+
+void RunChecked(const AttentionProblem& problem, const Workers& workers) {
+  const MaskTiles tiles = SummarizeMask(problem, workers);
+  const Target target = TargetFor(problem.input_type);
+  AttentionKernel* const wide = kWideKernels[target.index];
+  const ThinAttention& thin = *kThinKernels[problem.input_type == DType::kInt8 ? VectorTarget().index : target.index];
+  std::vector<AttentionTask> tasks = CutIntoTasks(problem, thin.most_rows);
+  JoinNeighbouringHeads(problem, tasks);
+  const KeySplits splits(problem, tasks);
+  OrderTasks(problem, tiles, workers.threads(), tasks);
+  workers.ParallelForLookingAhead(std::ssize(tasks), [&](int64_t index, Workers::NextItem next_index) {
+    const AttentionTask& task = tasks[index];
+    (task.thin ? thin.run : wide)(problem, tiles, task, [&]() -> const AttentionTask* {
+      const auto next = next_index();
+      return next ? &tasks[*next] : nullptr;
+    });
+  });
+  workers.ParallelFor(std::ssize(splits.groups()),
+                      [&](int64_t index) { kPartMergers[VectorTarget().index](problem, splits.groups()[index]); });
+
+  if (std::ranges::any_of(problem.sequences, [](const Sequence& sequence) { return sequence.padding > 0; })) {
+    workers.ParallelFor(std::ssize(problem.sequences) * problem.heads,
+                        [&](int64_t item) { WritePadding(problem, item / problem.heads, item % problem.heads); });
+  }
+}
+
+}  // namespace
+
+MaskTiles SummarizeMask(const AttentionProblem& problem, const Workers& workers) {
+  MaskTiles tiles(problem);
+  workers.ParallelFor(tiles.strips(),
+                      [&](int64_t strip) { kMaskClassifiers[VectorTarget().index](problem, tiles.StripAt(strip)); });
+  return tiles;
+}
+
+Prepared Prepare(AttentionProblem problem) {
+  const char* const name = TargetFor(problem.input_type).name;
+  return MakeKernel<Workers>(std::move(problem), name, 0, [](const AttentionProblem& bound, const Workers& workers) {
+    if (!bound.pages.present()) return RunChecked(bound, workers);
+    RunChecked(WithCheckedPages(bound).problem(), workers);
+  });
+}
+
+}  // namespace foothill::cpu

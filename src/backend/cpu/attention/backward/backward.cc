@@ -1,0 +1,139 @@
+#include "backend/cpu/prepare.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cpu/attention/attention.h"
+#include "backend/cpu/attention/backward/kernels.h"
+#include "backend/cpu/host_memory.h"
+
+namespace foothill::cpu {
+namespace {
+
+constexpr std::array kGradKernels = {FOOTHILL_REAL_TARGETS(FOOTHILL_KERNEL_ADDRESS, kAttentionGrad)};
+
+// A bfloat16 target rounds P and dS. With very few features those errors do not average out, and can pass the bound.
+Target GradTarget(const AttentionProblem& problem) {
+  return problem.key_size < 8 ? VectorTarget() : TargetFor(problem.input_type);
+}
+
+// Fresh pages cost a tenth of a small call, so the calling thread keeps a modest block from one call to the next.
+class WaveMemory {
+ public:
+  WaveMemory() = default;
+  WaveMemory(const WaveMemory&) = delete;
+  WaveMemory& operator=(const WaveMemory&) = delete;
+  ~WaveMemory() {
+    if (block_.floats > kMostKeptFloats) block_ = {};
+  }
+
+  float* Reserve(int64_t floats) {
+    if (floats > block_.floats) {
+      block_ = {};  // before its successor is made
+      block_ = {AllocateHost(floats * sizeof(float)), floats};
+    }
+    return reinterpret_cast<float*>(block_.memory.get());
+  }
+
+ private:
+  static constexpr int64_t kMostKeptFloats = int64_t{16} << 20;
+
+  struct Block {
+    HostMemory memory;
+    int64_t floats = 0;
+  };
+
+  static Block& ThreadBlock() {
+    thread_local Block block;
+    return block;
+  }
+
+  Block& block_ = ThreadBlock();
+};
+
+// Planes that go through their rounds together: just enough to keep the threads busy, so that their sums stay in cache
+// from one round to the next. Planes share no sums, so this choice changes no bit.
+class GradWave {
+ public:
+  GradWave(const AttentionGradProblem& problem, const MaskTiles& tiles, const Workers& workers)
+      : problem_(problem),
+        tiles_(tiles),
+        workers_(workers),
+        kernel_(*kGradKernels[GradTarget(problem.forward).index]) {}
+
+  void Add(GradPlane plane) {
+    offsets_.push_back(floats_);
+    floats_ += kernel_.plane_floats(problem_.forward, plane);
+    patches_per_round_ += plane.parts();
+    planes_.push_back(std::move(plane));
+  }
+
+  bool full() const { return patches_per_round_ > kPatchesPerThread * (workers_.threads() - 1); }
+
+  // Leaves the wave empty.
+  void Run() {
+    float* memory = memory_.Reserve(floats_);
+    workers_.ParallelFor(std::ssize(planes_), [&](int64_t index) { planes_[index].Survey(problem_.forward, tiles_); });
+    for (int64_t round = 0; round < GradPlane::kMostParts; ++round) {
+      const std::vector<GradPatch> patches = PatchesOf(round, memory);
+      workers_.ParallelFor(std::ssize(patches), [&](int64_t index) { kernel_.run(problem_, tiles_, patches[index]); });
+    }
+    planes_.clear();
+    offsets_.clear();
+    floats_ = patches_per_round_ = 0;
+  }
+
+ private:
+  static constexpr int64_t kPatchesPerThread = 15;
+
+  // The costliest first.
+  std::vector<GradPatch> PatchesOf(int64_t round, float* memory) const {
+    std::vector<GradPatch> patches;
+    for (size_t index = 0; index < planes_.size(); ++index) {
+      const GradPlane& plane = planes_[index];
+      if (round >= plane.parts()) continue;
+      for (int64_t part = 0; part < plane.parts(); ++part) {
+        const GradPatch patch{&plane, memory + offsets_[index], part, round};
+        if (patch.first() || patch.last() || patch.cost() > 0) patches.push_back(patch);
+      }
+    }
+    std::ranges::sort(patches, std::greater(), &GradPatch::cost);
+    return patches;
+  }
+
+  const AttentionGradProblem& problem_;
+  const MaskTiles& tiles_;
+  const Workers& workers_;
+  const AttentionGradKernel& kernel_;
+  std::vector<GradPlane> planes_;
+  std::vector<int64_t> offsets_;
+  int64_t floats_ = 0;
+  int64_t patches_per_round_ = 0;
+  WaveMemory memory_;
+};
+
+void RunAttentionGrad(const AttentionGradProblem& problem, const Workers& workers) {
+  const AttentionProblem& forward = problem.forward;
+  const MaskTiles tiles = SummarizeMask(forward, workers);
+  const int64_t part_tokens = GradPlane::PartTokens(forward);
+  GradWave wave(problem, tiles, workers);
+  for (int64_t sequence = 0; sequence < std::ssize(forward.sequences); ++sequence) {
+    for (int64_t kv_head = 0; kv_head < forward.kv_heads; ++kv_head) {
+      if (wave.full()) wave.Run();
+      wave.Add(GradPlane(forward, sequence, kv_head, part_tokens));
+    }
+  }
+  wave.Run();
+}
+
+}  // namespace
+
+Prepared Prepare(AttentionGradProblem problem) {
+  if (!problem.forward.modifiers.IsPlain()) {
+    Fail(Fault::kUnsupported, "attention has no backward pass with ALiBi, logN or other factors on its scores");
+  }
+  const char* const name = GradTarget(problem.forward).name;
+  return MakeKernel<Workers>(std::move(problem), name, 0, RunAttentionGrad);
+}
+
+}  // namespace foothill::cpu

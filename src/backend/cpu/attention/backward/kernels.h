@@ -1,0 +1,18 @@
+// The entry points of the kernels in this folder.
+#pragma once
+
+#include "backend/cpu/attention/backward/plane.h"
+#include "backend/cpu/simd/targets.h"
+#include "core/problems/attention_grad.h"
+
+namespace foothill::cpu {
+
+struct AttentionGradKernel {
+  // The memory that a plane keeps between its rounds: a whole number of cache lines.
+  int64_t (*plane_floats)(const AttentionProblem& problem, const GradPlane& plane);
+  void (*run)(const AttentionGradProblem& problem, const MaskTiles& tiles, const GradPatch& patch);
+};
+
+FOOTHILL_REAL_TARGETS(FOOTHILL_DECLARE_KERNEL, extern const AttentionGradKernel kAttentionGrad)
+
+}  // namespace foothill::cpu

@@ -1,0 +1,73 @@
+// How the backward pass is cut up, so that it needs neither atomic sums nor a second pass over the scores.
+//
+// A plane is one key head of one sequence, with the query heads that read it. Its queries and its keys are each cut
+// into P parts, and one part of each makes a patch. Round r runs the patches (query part (k + r) % P, key part k),
+// which share no row of dQ, dK or dV. P depends on shapes alone, and so therefore does the order of every sum.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "backend/cpu/attention/keys.h"
+
+namespace foothill::cpu {
+
+inline constexpr int64_t kMostGradRows = 128;
+
+struct GradGroup {
+  QueryGroup queries;
+  int64_t first_row = 0;   // among all the rows of the plane
+  uint64_t key_parts = 0;  // a bit for each that it sees
+};
+
+class GradPlane {
+ public:
+  static constexpr int64_t kMostParts = 64;
+
+  // The tokens in a part, for all of this problem's planes.
+  static int64_t PartTokens(const AttentionProblem& problem);
+
+  GradPlane(const AttentionProblem& problem, int64_t sequence, int64_t kv_head, int64_t part_tokens);
+
+  // Reads the masks, to set the costs and each group's key_parts.
+  void Survey(const AttentionProblem& problem, const MaskTiles& tiles);
+
+  int64_t sequence() const { return sequence_; }
+  int64_t kv_head() const { return kv_head_; }
+  int64_t rows() const { return rows_; }
+  int64_t keys() const { return keys_; }
+  int64_t parts() const { return parts_; }
+
+  std::span<const GradGroup> GroupsOf(int64_t part) const;
+  KeyRange KeysOf(int64_t part) const;  // from a multiple of kStepKeys
+
+  // The number of scores that the patch visits.
+  int64_t Cost(int64_t query_part, int64_t key_part) const { return costs_[query_part * parts_ + key_part]; }
+
+ private:
+  int64_t FirstGroupOf(int64_t part) const { return part * std::ssize(groups_) / parts_; }
+
+  int64_t sequence_;
+  int64_t kv_head_;
+  int64_t rows_ = 0;
+  int64_t keys_;
+  int64_t parts_;
+  std::vector<GradGroup> groups_;
+  std::vector<int64_t> costs_;
+};
+
+struct GradPatch {
+  const GradPlane* plane;
+  float* memory;  // the plane's
+  int64_t key_part;
+  int64_t round;
+
+  int64_t query_part() const { return (key_part + round) % plane->parts(); }
+  // The first round also fills the plane's memory, and the last writes the results from it.
+  bool first() const { return round == 0; }
+  bool last() const { return round == plane->parts() - 1; }
+  int64_t cost() const { return plane->Cost(query_part(), key_part); }
+};
+
+}  // namespace foothill::cpu

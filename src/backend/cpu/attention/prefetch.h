@@ -1,0 +1,90 @@
+#pragma once
+
+#include "backend/cpu/attention/task_rows.h"
+
+namespace foothill::cpu::FOOTHILL_TARGET {
+
+// Brings rows into the cache a few at a time, beside the arithmetic. The hardware cannot guess the next
+// kept block or the next task, and loses its way between strided rows.
+class RowPrefetcher {
+ public:
+  // Where keys lie end to end, each `joined_keys` of them count as one row.
+  RowPrefetcher(const AttentionProblem& problem, uint64_t joined_keys) : problem_(problem), joined_keys_(joined_keys) {}
+
+  int64_t waiting() const { return count_ - done_; }
+  void Clear() { count_ = done_ = 0; }
+
+  // Between two calls of Clear there is room for one step, and for one group's queries and output.
+  void AddStep(const AttentionTask& task, KeyRange keys) {
+    AddKeyRows(problem_.key, problem_.key_size, task, keys);
+    if (problem_.value.data != problem_.key.data) AddKeyRows(problem_.value, problem_.value_size, task, keys);
+  }
+  void AddQueries(const QueryGroup& group) { AddRows(problem_.query, problem_.input_type, problem_.key_size, group); }
+  void AddOutput(const QueryGroup& group) {
+    AddRows(problem_.output, problem_.output_type, problem_.value_size, group);
+  }
+
+  HWY_INLINE void Advance(int64_t count) {
+    const int64_t end = std::min(done_ + count, count_);
+    for (int64_t index = done_; index < end; ++index) {
+      const auto [start, bytes] = rows_[index];
+      for (int64_t byte = 0; byte < bytes; byte += 2 * kCacheLine) {
+        __builtin_prefetch(start + byte);
+        __builtin_prefetch(start + std::min(byte + kCacheLine, bytes - 1));
+      }
+    }
+    done_ = end;
+  }
+
+ private:
+  static constexpr int64_t kCacheLine = 64;
+  static constexpr int64_t kStreams = 8;
+
+  struct Row {
+    const std::byte* start;
+    int64_t bytes;
+  };
+
+  void AddKeyRows(const HeadsView& view, int64_t features, const AttentionTask& task, KeyRange keys) {
+    if (view.feature_stride != 1 || keys.empty()) return;
+    if (view.head_stride == features) features *= task.groups;
+    // Along several streams at once: one core then draws more from memory, and the misses of small pages overlap.
+    const bool whole = keys.size() == kStepKeys;
+    Row* rows = &rows_[count_];
+    const int64_t bytes = features * SizeOf(problem_.input_type);
+    constexpr uint64_t kRun = kStepKeys / kStreams;
+    if (whole && view.token_stride == features && !problem_.pages.present()) {
+      const auto joined_bytes = static_cast<int64_t>(joined_keys_ * bytes);
+      ForEachKeyRow(problem_, view, task.group, {keys.begin, keys.begin + 1}, [&](int64_t, const std::byte* first) {
+        for (uint64_t key = 0; key < kRun; key += joined_keys_) {
+          for (int64_t stream = 0; stream < kStreams; ++stream)
+            *rows++ = {first + (stream * kRun + key) * bytes, joined_bytes};
+        }
+      });
+      count_ = rows - rows_.data();
+      return;
+    }
+    ForEachKeyRow(problem_, view, task.group, keys, [=](uint64_t index, const std::byte* start) {
+      rows[whole ? index % kRun * kStreams + index / kRun : index] = {start, bytes};
+    });
+    count_ += keys.size();
+  }
+
+  void AddRows(const HeadsView& view, DType type, int64_t features, const QueryGroup& group) {
+    if (view.feature_stride != 1) return;
+    const int64_t size = SizeOf(type);
+    Row* rows = &rows_[count_];
+    ForEachQueryRow(problem_, group, [=](int64_t row, int64_t head, int64_t token) {
+      rows[row] = {view.data + view.Offset(group.sequence, head, token) * size, features * size};
+    });
+    count_ += group.rows();
+  }
+
+  const AttentionProblem& problem_;
+  const uint64_t joined_keys_;
+  int64_t count_ = 0;
+  int64_t done_ = 0;
+  std::array<Row, 2 * kStepKeys + 2 * kMostTaskRows> rows_;
+};
+
+}  // namespace foothill::cpu::FOOTHILL_TARGET

@@ -1,0 +1,19 @@
+// This backend's part of Backend::Prepare: one function for each problem, in the folder of its family.
+#pragma once
+
+#include "backend/cuda/gpu_stream.h"
+#include "backend/kernel.h"
+
+namespace foothill::cuda {
+
+using Prepared = PreparedOn<GpuStream>;
+
+Prepared Prepare(AttentionProblem problem);
+Prepared Prepare(AttentionGradProblem problem);
+Prepared Prepare(ClearProblem problem);
+Prepared Prepare(CombineProblem problem);
+Prepared Prepare(ConvertProblem problem);
+Prepared Prepare(CopyProblem problem);
+Prepared Prepare(MatmulProblem problem);
+
+}  // namespace foothill::cuda

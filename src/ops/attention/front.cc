@@ -1,0 +1,143 @@
+#include "ops/attention/front.h"
+
+#include <utility>
+
+#include "core/error.h"
+#include "ops/attention/masks.h"
+#include "ops/attention/sequences.h"
+
+namespace foothill {
+namespace {
+
+void ReadAttentionTypes(const AttentionRequest& request, AttentionProblem& problem) {
+  const DType type = problem.input_type = request.query.type;
+  const bool quantized = type == DType::kInt8 && request.quantization.output_scales.data != nullptr;
+  if (!IsHalf(type) && type != DType::kFloat32 && !quantized) {
+    Refuse("query is {}, expected FLOAT16, BF16 or FLOAT", NameOf(type));
+  }
+  CheckType(request.key, "key", type);
+  CheckType(request.value, "value", type);
+  problem.output_type = quantized && IsHalf(request.output.type) ? request.output.type : type;
+}
+
+void CheckLayoutRank(const TensorView& view, std::string_view name, Layout layout) {
+  if (view.rank() == RankOf(layout)) return;
+  Refuse("{} is {}, expected {} dims for layout {}", name, ToString(view.shape), RankOf(layout), NameOf(layout));
+}
+
+void ReadAttentionInputs(const AttentionRequest& request, AttentionProblem& problem) {
+  const TensorView& query = request.query;
+  const TensorView& key = request.key;
+  const TensorView& value = request.value;
+  CheckLayoutRank(query, "query", request.layout);
+  CheckLayoutRank(key, "key", request.key_layout);
+  CheckLayoutRank(value, "value", request.key_layout);
+  problem.heads = query.shape[HeadAxis(request.layout)];
+  problem.kv_heads = key.shape[HeadAxis(request.key_layout)];
+  problem.key_size = query.shape.back();
+  problem.value_size = value.shape.back();
+  if (std::min(problem.key_size, problem.value_size) < 1 ||
+      std::max(problem.key_size, problem.value_size) > kLargestHeadSize) {
+    Refuse("query and value have head sizes of {} and {}, expected 1 to {}", problem.key_size, problem.value_size,
+           kLargestHeadSize);
+  }
+  if (problem.kv_heads == 0 || problem.heads % problem.kv_heads != 0) {
+    Refuse("query has {} heads, expected a multiple of numKeyValueHeads = {}", problem.heads, problem.kv_heads);
+  }
+
+  Dims shape = key.shape;
+  shape.back() = problem.key_size;
+  if (request.layout != Layout::kTnd && request.page_table == nullptr) shape[0] = query.shape[0];
+  CheckShape(key, "key", shape, "the batch and head size of query");
+  shape.back() = problem.value_size;
+  CheckShape(value, "value", shape, "the shape of key");
+  problem.query = HeadsOf(query, request.layout);
+  problem.key = HeadsOf(key, request.key_layout);
+  problem.value = HeadsOf(value, request.key_layout);
+}
+
+void ReadAttentionOutputs(const AttentionRequest& request, Pass pass, AttentionProblem& problem) {
+  Dims shape = request.query.shape;
+  const auto read = [&](const TensorView& view, std::string_view name, DType type, int64_t features,
+                        std::string_view rule) {
+    shape.back() = features;
+    CheckType(view, name, type);
+    CheckShape(view, name, shape, rule);
+    if (pass == Pass::kForward) CheckWritable(view, name);
+    return HeadsOf(view, request.layout);
+  };
+  problem.output = read(request.output, "attentionOut", problem.output_type, problem.value_size, "the shape of query");
+  if (request.lse == nullptr) return;
+  problem.lse = read(*request.lse, "softmaxLse", DType::kFloat32, 1, "the shape of query with a last dim of 1");
+}
+
+}  // namespace
+
+AttentionProblem ReadAttention(const AttentionRequest& request, Pass pass) {
+  AttentionProblem problem;
+  ReadAttentionTypes(request, problem);
+  ReadAttentionInputs(request, problem);
+  ReadSequences(request, problem);
+  ReadMasks(request, problem);
+  if (request.layout == Layout::kTnd) PadLastSequence(problem, request.query.shape[0]);
+  ReadAttentionOutputs(request, pass, problem);
+  if (request.modifiers.position_bias.distance != PositionBias::Distance::kNone && request.band.after > 0) {
+    Refuse("ALiBi slopes are given, which need a causal mask");
+  }
+  problem.scale = request.scale;
+  problem.modifiers = request.modifiers;
+  problem.quantization = request.quantization;
+  return problem;
+}
+
+AttentionGradProblem ReadAttentionGrad(const AttentionRequest& request, AttentionProblem forward,
+                                       const AttentionGradViews& grads) {
+  if (forward.pages.present()) Refuse("blockTable is given, but paged keys have no backward pass");
+  if (forward.mask.meaning != TokenMask::Meaning::kFlag) Refuse("attention has no backward pass with a bias");
+  CheckOneHeadSize(request);
+  AttentionGradProblem problem;
+  problem.forward = std::move(forward);
+  const auto like = [&](const TensorView& grad, std::string_view name, const TensorView& of, std::string_view rule) {
+    CheckType(grad, name, of.type);
+    CheckShape(grad, name, of.shape, rule);
+    if (&grad != &grads.output) CheckWritable(grad, name);
+    return HeadsOf(grad, request.layout);
+  };
+  problem.output_grad = like(grads.output, "dout", request.query, "the shape of query");
+  problem.query_grad = like(grads.query, "dq", request.query, "the shape of query");
+  problem.key_grad = like(grads.key, "dk", request.key, "the shape of key");
+  problem.value_grad = like(grads.value, "dv", request.value, "the shape of value");
+  const int64_t key_tokens = request.key.shape[TokenAxis(request.layout)];
+  if (request.layout == Layout::kTnd) {
+    const Sequence& last = problem.forward.sequences.back();
+    problem.spare_keys = key_tokens - last.first_key - last.keys;
+  } else {
+    problem.key_rows = key_tokens;
+  }
+  return problem;
+}
+
+void AddAttention(const AttentionRequest& request, AttentionProblem problem, PlanBuilder& builder) {
+  if (!request.query.empty()) builder.Add(std::move(problem));
+}
+
+void AddAttention(const AttentionRequest& request, AttentionGradProblem problem, PlanBuilder& builder) {
+  if (!request.query.empty() || !request.key.empty()) builder.Add(std::move(problem));
+}
+
+void CheckOneHeadSize(const AttentionRequest& request) {
+  if (request.query.rank() > 0 && request.query.shape.back() > kLargestTrainedHead) {
+    Refuse("query is {}: the head size must be from 1 to {}", ToString(request.query.shape), kLargestTrainedHead);
+  }
+  CheckShape(request.value, "value", request.key.shape, "the shape of key");
+}
+
+Factors FactorsOf(const TensorView& vector, std::string_view name, int64_t count) {
+  if (vector.type != DType::kFloat16) CheckType(vector, name, DType::kFloat32);
+  if (vector.rank() != 1 || vector.shape[0] != count || !vector.contiguous()) {
+    Refuse("{} is {}, expected a dense [{}]", name, ToString(vector.shape), count);
+  }
+  return {vector.data, vector.type};
+}
+
+}  // namespace foothill
