@@ -38,6 +38,26 @@ def _block_sizes(tokens: int, block: int) -> Any:
     return np.minimum(tokens - np.arange(0, tokens, block), block)
 
 
+def sdpa_forms(q: Any, k: Any, v: Any) -> list[Callable[[], Any]]:
+    """PyTorch's ways to run SDPA on BNSD tensors with no mask. Which is fastest depends on the shape and processor."""
+    torch = importlib.import_module("torch")
+    sdpa = torch.nn.functional.scaled_dot_product_attention
+
+    def folded(q: Any, k: Any, v: Any) -> Any:
+        """A group's query heads as the rows of one product, so that each key is read once."""
+        return sdpa(q.reshape(*k.shape[:2], -1, q.shape[3]), k, v).reshape(*q.shape[:3], -1)
+
+    def in_float32(attend: Callable[..., Any]) -> Any:
+        return attend(*(wide.copy_(narrow) for wide, narrow in zip(upcast, (q, k, v), strict=True))).to(q.dtype)
+
+    layouts: list[Callable[..., Any]] = [sdpa] if q.shape[1] == k.shape[1] else [partial(sdpa, enable_gqa=True), folded]
+    forms: list[Callable[[], Any]] = [partial(attend, q, k, v) for attend in layouts]
+    if q.is_cpu and q.dtype != torch.float32:
+        upcast = [each.float() for each in (q, k, v)]
+        forms += [partial(in_float32, attend) for attend in layouts]
+    return forms
+
+
 def _median_seconds(calls: list[Callable[[], object]], rounds: int, finish: Callable[[], object]) -> list[float]:
     """Interleaved, after a round that warms up."""
     times: list[list[float]] = [[] for _ in calls]
@@ -76,12 +96,12 @@ def run(arguments: argparse.Namespace) -> None:
     attend = partial(block_sparse_attention, q, k, v, block_shape=tuple(arguments.block_shape))
     calls: list[Callable[[], object]] = [partial(attend, placed(mask, "bool")) for mask in masks]
     if torch:
-        calls.append(partial(torch.nn.functional.scaled_dot_product_attention, q, k, v, enable_gqa=k_shape[1] != heads))
+        calls += sdpa_forms(q, k, v)
     times = _median_seconds(calls, arguments.rounds, torch.cuda.synchronize if cuda else lambda: None)
 
     print(f"q {list(q_shape)}, k and v {list(k_shape)}, {dtype} on {arguments.device}, random blocks")
     print(f"{'blocks kept':>11}{'ms':>11}{'GFLOP/s':>11}" + (f"{'over dense SDPA':>17}" if torch else ""))
     for mask, seconds in zip(masks, times, strict=False):
         flops = 4 * size * float(heights @ mask.sum((0, 1)) @ widths)
-        speedup = f"{times[-1] / seconds:>16.2f}x" if torch else ""
+        speedup = f"{min(times[len(masks) :]) / seconds:>16.2f}x" if torch else ""
         print(f"{mask.mean():>11.1%}{seconds * 1e3:>11.3f}{flops / seconds / 1e9:>11.1f}{speedup}")

@@ -2,10 +2,12 @@ import re
 import sys
 
 import pytest
+import torch
 from reference import run_python
 
 import foothill
 from foothill.__main__ import main
+from foothill._bench import sdpa_forms
 
 SMALL = "bench --tokens 200 --kv-tokens 512 --heads 2 --kv-heads 1 --head-size 32 --rounds 1"
 
@@ -46,6 +48,14 @@ def test_bench_prints_a_row_for_each_density(monkeypatch, capsys, with_pytorch):
     assert title.startswith(f"q [1, 2, 200, 32], k and v [1, 1, 512, 32], {'bf16' if with_pytorch else 'fp16'}")
     assert ("SDPA" in header) == with_pytorch
     assert [row.split()[0] for row in rows] == ["100.0%", "50.0%"]
+
+
+def test_every_form_of_sdpa_gives_the_same_result():
+    q, k, v = (torch.randn(2, heads, tokens, 32).bfloat16() for heads, tokens in ((6, 3), (2, 40), (2, 40)))
+    forms = sdpa_forms(q, k, v)
+    assert len(forms) == 4
+    for form in forms:
+        torch.testing.assert_close(form(), foothill.block_sparse_attention(q, k, v), atol=2e-2, rtol=2e-2)
 
 
 @pytest.mark.parametrize(
