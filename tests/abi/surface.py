@@ -24,6 +24,7 @@ PRELUDE = """
 #include <type_traits>
 template <class T> long slot(T method) { long word; std::memcpy(&word, &method, sizeof word); return word / 8; }
 #define has_type(name, ...) std::is_same<decltype(name), __VA_ARGS__>::value
+#define is_declared(name) [] { using ::name; return 1; }()
 """
 
 
@@ -60,7 +61,7 @@ def read_frozen():
     return {line for line in lines if " == " not in line}, dict(line.split(" == ") for line in lines if " == " in line)
 
 
-def public_declarations():
+def public_declarations(include):
     current = ""
 
     def fill_in_file(node):  # clang names a location's file only where it changes
@@ -69,10 +70,10 @@ def public_declarations():
             current = node.setdefault("file", current)
         return node
 
-    dump = compile_with_headers("clang++-19", INCLUDE, "", "-fsyntax-only", "-Xclang", "-ast-dump=json")
+    dump = compile_with_headers("clang++-19", include, "", "-fsyntax-only", "-Xclang", "-ast-dump=json")
     for node in json.loads(dump, object_hook=fill_in_file)["inner"]:
         place = node["loc"].get("expansionLoc", node["loc"])
-        if place.get("file", "").startswith(str(INCLUDE)):
+        if place.get("file", "").startswith(str(include)):
             yield node
 
 
@@ -88,10 +89,10 @@ def members_of(record, name):
             yield from (f"offsetof({name}, {member['name']})", f"sizeof({full})")
         elif member["kind"] == "CXXMethodDecl" and member.get("virtual"):
             yield f"slot(&{full})"
-    yield from expressions_of(members, f"{name}::")
+    yield from expressions_of(members, f"{name}::", in_class=True)
 
 
-def expressions_of(nodes, scope=""):
+def expressions_of(nodes, scope="", in_class=False):
     typedef_of = {
         inner["ownedTagDecl"]["id"]: node["name"]
         for node in nodes
@@ -118,18 +119,27 @@ def expressions_of(nodes, scope=""):
             yield f"sizeof({name})"
         elif kind == "FunctionDecl" and node.get("mangledName") == own:  # a C name says nothing of its parameters
             yield f"has_type({name}, {type_name})"
+        elif kind != "NamespaceDecl" and own and not in_class and not node.get("isImplicit"):
+            yield f"is_declared({name})"  # handles, aliases, templates and inline functions
 
 
-def numeric_macros():
-    for header in sorted(INCLUDE.rglob("*.h")):
+def numeric_macros(include):
+    for header in sorted(include.rglob("*.h")):
         yield from re.findall(r"^#define (\w+) +\(?-?\d", header.read_text(), re.MULTILINE)
+
+
+def unfrozen(include=INCLUDE):
+    """The exported symbols, and the expressions over the headers, that frozen.txt lacks."""
+    symbols, values = read_frozen()
+    expressions = dict.fromkeys([*expressions_of(list(public_declarations(include))), *numeric_macros(include)])
+    return sorted(exported_symbols() - symbols), [each for each in expressions if each not in values]
 
 
 def main():
     symbols, values = read_frozen()
-    expressions = [*expressions_of(list(public_declarations())), *numeric_macros()]
-    values |= evaluate(list(dict.fromkeys(each for each in expressions if each not in values)))
-    lines = [*sorted(symbols | exported_symbols()), *(f"{each} == {value}" for each, value in values.items())]
+    new_symbols, new_expressions = unfrozen()
+    values |= evaluate(new_expressions)
+    lines = [*sorted([*symbols, *new_symbols]), *(f"{each} == {value}" for each, value in values.items())]
     FROZEN.write_text("\n".join(lines) + "\n")
     print(f"{FROZEN.name} holds {len(lines)} facts", file=sys.stderr)
 

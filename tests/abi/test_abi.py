@@ -1,4 +1,4 @@
-"""Removing or changing anything in frozen.txt breaks programs. Adding to the public surface does not."""
+"""Removing or changing anything in frozen.txt breaks programs, so all that is public must be in it."""
 
 import shutil
 
@@ -15,6 +15,36 @@ def test_no_exported_symbol_is_gone():
 
 def test_values_layouts_and_signatures_are_unchanged():
     assert surface.evaluate(list(VALUES)) == VALUES
+
+
+def test_every_public_name_is_frozen():
+    symbols, expressions = surface.unfrozen()
+    if missing := symbols + expressions:
+        pytest.fail(
+            f"Public, but not in frozen.txt: {', '.join(missing)}. If they are meant to be public for good, run "
+            f"FOOTHILL_BUILD={surface.LIBRARY.parents[1]} python {surface.__file__}"
+        )
+
+
+def test_a_new_name_is_noticed(tmp_path, monkeypatch):
+    include = shutil.copytree(surface.INCLUDE, tmp_path / "include")
+    (include / "added.h").write_text(
+        "#define ADDED_LIMIT 3\n"
+        "enum { ADDED_MODE };\n"
+        "typedef struct addedHandle addedHandle;\n"
+        'extern "C" int addedCall(int);\n'
+        "namespace atb { template <class T> void Added(T); }\n"
+    )
+    monkeypatch.setattr(surface, "exported_symbols", lambda: SYMBOLS | {"addedCall@@FOOTHILL_1"})
+    symbols, expressions = surface.unfrozen(include)
+    assert symbols == ["addedCall@@FOOTHILL_1"]
+    assert set(expressions) >= {
+        "ADDED_LIMIT",
+        "ADDED_MODE",
+        "is_declared(addedHandle)",
+        "has_type(addedCall, int (int))",
+        "is_declared(atb::Added)",
+    }
 
 
 @pytest.mark.slow
