@@ -26,8 +26,8 @@ if(FOOTHILL_SANITIZE)
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${FOOTHILL_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=${FOOTHILL_SANITIZE})
 endif()
-# For kernels and test code, which would take two to three times as long to build. ASan still checks the bounds of every
-# access, and make fuzz keeps all checks.
+# For test code and the emulated GPU, which would take two to three times as long to build. ASan still checks the bounds
+# of every access, and make fuzz keeps all checks.
 if(FOOTHILL_SANITIZE MATCHES address AND NOT FOOTHILL_LIBFUZZER)
   set(FOOTHILL_FEWER_POINTER_CHECKS -fno-sanitize-address-use-after-scope
     -fno-sanitize=null,object-size,pointer-overflow,vptr)

@@ -52,8 +52,8 @@ function(foothill_cpu_kernels name objects_var)
     # GCC 12's own AVX-512 headers trip its warnings about uninitialised values.
     target_compile_options(${name}_${target} PRIVATE ${FOOTHILL_${target}_FLAGS} -fno-math-errno -falign-loops=32
       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
-    if(FOOTHILL_FEWER_POINTER_CHECKS)
-      target_compile_options(${name}_${target} PRIVATE ${FOOTHILL_FEWER_POINTER_CHECKS} -fno-sanitize=alignment)
+    if(FOOTHILL_FEWER_POINTER_CHECKS)  # the kernels keep all of UBSan's
+      target_compile_options(${name}_${target} PRIVATE -fno-sanitize-address-use-after-scope)
     endif()
     target_include_directories(${name}_${target} SYSTEM PRIVATE
       $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
