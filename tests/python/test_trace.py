@@ -12,9 +12,8 @@ import sys
 import pytest
 from reference import run_python
 
-from foothill import _native
-
 from bench.cann import BUILD
+from foothill import _native
 
 
 def run_example(*command, preexec_fn=None, **settings):
