@@ -9,6 +9,8 @@ NEW_BUNDLE := dist/foothill-gpu.tar.gz
 PYTHON := $(abspath $(VENV))/bin/python
 BUILD := build/$(PRESET)
 WITH_BUILD := PYTHONPATH=$(abspath $(BUILD))/python FOOTHILL_BUILD=$(abspath $(BUILD))
+# OPENVINO=DIR names a folder from pip install --target, for a peer that is not in the environment.
+WITH_PEERS := $(WITH_BUILD) $(if $(OPENVINO),PYTHONPATH=$(abspath $(BUILD))/python:$(abspath $(OPENVINO)))
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
@@ -31,12 +33,12 @@ test: full
 	$(CTEST) $(BUILD)
 	$(WITH_BUILD) $(PYTHON) -m pytest -q
 
-# make bench ONLY=block_sparse runs one table.
+# Rewrites the figures in the docs. make bench ONLY=block_sparse prints one suite, and writes nothing.
 bench: full
-	$(WITH_BUILD) $(PYTHON) -m bench $(ONLY)
+	$(WITH_PEERS) $(PYTHON) -m bench $(or $(ONLY),--write) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 bench-sweep: full
-	$(WITH_BUILD) $(PYTHON) -m bench.sweep
+	$(WITH_PEERS) $(PYTHON) -m bench.sweep
 
 gpu-bundle: full
 	scripts/gpu-bundle $(PYTHON) $(BUILD) $(NEW_BUNDLE)

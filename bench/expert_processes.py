@@ -1,11 +1,12 @@
 """usage: python -m bench.expert_processes ROUNDS peer|alone|slow
 
 The first expert operator with a process for each rank. `slow` shapes the loopback, so it is for a network namespace of
-its own. bench.suites.expert_layer starts this.
+its own. bench.suites.expert_layer starts this, and reads the figures that it prints as JSON.
 """
 
 import ctypes
 import functools
+import json
 import multiprocessing
 import os
 import subprocess
@@ -24,6 +25,7 @@ from bench.experts import EP, TP, Shape
 SHAPE = Shape()
 RANKS = EP * TP
 HCCL_BFP16 = 11
+OWN_STEPS = ["foothill", "matmul", "exchange"]
 
 
 def join(group: dist.ProcessGroup) -> ctypes.c_void_p:
@@ -120,28 +122,19 @@ class Ranks:
             child.join()
 
 
-def race_peer(ranks: Ranks, rounds: int, peer: bool) -> None:
-    title = (
-        "The same as 4 processes. The peer is Gloo's all-to-all and all-gather, bmm and GELU: its time over Foothill's."
-    )
-    harness.print_header(title, "Case", "ms", "Matmul alone, ms", "Exchange alone, ms", "torch.distributed")
-    names = ["foothill", "matmul", "exchange"]
-    race = ranks.race(names + ["peer"] * peer, rounds)
-    harness.print_row(("processes, bf16", *(f"{race.seconds(name) * 1e3:.1f}" for name in names), race.speedup("peer")))
+def race_peer(ranks: Ranks, rounds: int, peer: bool) -> dict[str, float]:
+    race = ranks.race(OWN_STEPS + ["peer"] * peer, rounds)
+    return {name: race.seconds(name) for name in OWN_STEPS} | ({"speedup": race.ratio("peer")} if peer else {})
 
 
-def race_slow_link(ranks: Ranks, rounds: int) -> None:
+def race_slow_link(ranks: Ranks, rounds: int) -> dict[str, float]:
     rate = 4e9
     for _ in range(3):
         shaping = f"tc qdisc replace dev lo root tbf rate {rate:.0f}bit burst 256k limit 64m"
         subprocess.run(shaping.split(), check=True)
-        used, race = rate, ranks.race(["foothill", "matmul", "exchange"], rounds if _ == 2 else 3)
+        used, race = rate, ranks.race(OWN_STEPS, rounds if _ == 2 else 3)
         rate *= race.ratio("exchange", to="matmul")
-    fused, matmul, exchange = (race.seconds(name) for name in ("foothill", "matmul", "exchange"))
-    title = "The same on one shared link, slowed until the exchange takes as long as the matmul."
-    harness.print_header(title, "Link, Gbit/s", "ms", "Matmul alone, ms", "Exchange alone, ms", "Exchange hidden")
-    times = (f"{seconds * 1e3:.1f}" for seconds in (fused, matmul, exchange))
-    harness.print_row((f"{used / 1e9:.1f}", *times, f"{(matmul + exchange - fused) / exchange:.0%}"))
+    return {name: race.seconds(name) for name in OWN_STEPS} | {"rate": used}
 
 
 def main(rounds: int, mode: str) -> None:
@@ -151,11 +144,9 @@ def main(rounds: int, mode: str) -> None:
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     with tempfile.TemporaryDirectory() as folder:
         ranks = Ranks(folder)
-        if mode == "slow":
-            race_slow_link(ranks, rounds)
-        else:
-            race_peer(ranks, rounds, mode == "peer")
+        figures = race_slow_link(ranks, rounds) if mode == "slow" else race_peer(ranks, rounds, mode == "peer")
         ranks.close()
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -4,24 +4,31 @@ import ctypes
 import os
 import re
 import statistics
+import subprocess
+import sys
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
 from bench import cann
+from bench.tables import Cell, Speedup
 
 THREADS = int(os.environ.get("FOOTHILL_THREADS") or len(os.sched_getaffinity(0)))
 DTYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "fp16", torch.int8: "int8"}
 _PAUSE_SECONDS = 0.02
+_STEADY_SECONDS = 0.1  # a longer run averages out its own noise
 
 native = ctypes.CDLL(str(cann.BUILD / "lib64" / "libfoothill_bench.so"))
 native.PeakRate.restype = native.TileRate.restype = native.ReadRate.restype = ctypes.c_double
 
 # Runs once, and returns the seconds that the case's work takes it.
 Contender = Callable[[], float]
+Call = TypeVar("Call", bound=Callable[[], object])
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,13 @@ class Options:
     rounds: int
     case: str
     peers: bool
+
+
+def set_up() -> None:
+    os.environ.setdefault("FOOTHILL_EXTENSIONS", "1")  # not on import, where it would reach the tests too
+    torch.set_num_threads(THREADS)
+    torch.set_grad_enabled(False)
+    torch.manual_seed(0)
 
 
 def cpu_name() -> str:
@@ -44,6 +58,35 @@ def timed(call: Callable[[], object], repeats: int = 1) -> Contender:
         return (time.perf_counter() - start) / repeats
 
     return contender
+
+
+def fastest(forms: Iterable[Call], repeats: int = 1) -> Call:
+    """The form of a peer that wins a trial. A form's first run may compile it."""
+
+    def trial(form: Call) -> float:
+        run = timed(form, repeats)
+        best = min(run(), run())
+        return best if best > _STEADY_SECONDS else min(best, run(), run())
+
+    return min(forms, key=trial)
+
+
+class Worker:
+    """A Python module in a process of its own, which answers each line with the seconds that it measured."""
+
+    def __init__(self, module: str, *arguments: str, **settings: str) -> None:
+        command, pipe = [sys.executable, "-m", module, *arguments], subprocess.PIPE
+        self._module = module
+        self._child = subprocess.Popen(command, env=os.environ | settings, stdin=pipe, stdout=pipe, text=True)
+        weakref.finalize(self, self._child.communicate)
+
+    def seconds(self, request: str = "") -> float:
+        assert self._child.stdin is not None
+        assert self._child.stdout is not None
+        print(request, file=self._child.stdin, flush=True)
+        if not (answer := self._child.stdout.readline()):
+            raise RuntimeError(f"{self._module} ended with status {self._child.wait()}")
+        return float(answer)
 
 
 def at_peak(flops: float, dtype: torch.dtype) -> Contender:
@@ -90,8 +133,16 @@ class Race:
         """The median, over the rounds, of one contender's time divided by another's."""
         return statistics.median(a / b for a, b in zip(self._seconds[name], self._seconds[to], strict=True))
 
-    def speedup(self, peer: str) -> str:
-        return f"{self.ratio(peer):.2f}x" if peer in self else ""
+    def milliseconds(self, name: str = "foothill") -> str:
+        value = self.seconds(name) * 1e3
+        return f"{value:#.3g}" if value < 99 else f"{value:.0f}"
+
+    def speedup(self, peer: str, over: str = "foothill") -> Cell:
+        return Speedup(self.ratio(peer, to=over)) if peer in self else ""
+
+    def added(self, name: str, to: str = "foothill", work: float = 1) -> str:
+        """The extra time for each unit of work, where `name` has `work` times as much to do."""
+        return f"{self.ratio(name, to) / work - 1:+.0%}"
 
 
 def check_agreement(name: str, result: torch.Tensor, expected: torch.Tensor, tolerance: float = 2e-2) -> None:
@@ -99,13 +150,3 @@ def check_agreement(name: str, result: torch.Tensor, expected: torch.Tensor, tol
     error = float((result.double() - expected.double()).norm() / expected.double().norm())
     if not error <= tolerance:
         raise RuntimeError(f"{name} differs from Foothill by {error:.1e} in relative L2")
-
-
-def print_header(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    print_row(columns)
-    print_row("---" for _ in columns)
-
-
-def print_row(cells: Iterable[str]) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)

@@ -1,14 +1,16 @@
-"""aclnnBlockSparseAttention against PyTorch's ways to the same result."""
+"""aclnnBlockSparseAttention against its peers' ways to the same result."""
 
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch.nn.attention.flex_attention import BlockMask, flex_attention
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
-from bench import cann, harness
+from bench import cann, harness, openvino_peer
+from bench.tables import Table
 
 HEADS, TOKENS, BLOCK = 4, 4096, 128
 NO_WINDOW = 2**31 - 1
@@ -44,7 +46,7 @@ def flex_peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Ten
     size = k.shape[2] // mask.shape[3]
     blocks = BlockMask.from_kv_blocks(torch.zeros_like(counts), order.clone(), counts, order, BLOCK_SIZE=size)
     # On a GPU its default tiles are taller than a smaller block, which it refuses.
-    options = {"BLOCK_M": size, "BLOCK_N": size} if q.is_cuda and size < BLOCK else None
+    options: Any = {"BLOCK_M": size, "BLOCK_N": size} if q.is_cuda and size < BLOCK else None
     torch.compiler.reset()
     compiled = torch.compile(flex_attention, dynamic=False)
     return lambda: torch.as_tensor(compiled(q, k, v, block_mask=blocks, kernel_options=options))
@@ -101,27 +103,34 @@ def in_float32(make_peer: Callable[..., Peer], inputs: Sequence[torch.Tensor]) -
 
 def best_form(make_peer: Callable[..., Peer], inputs: Sequence[torch.Tensor]) -> Peer:
     """The peer on these inputs or in float32, whichever wins a trial."""
-    forms = make_peer(*inputs), in_float32(make_peer, inputs)
-    return min(forms, key=lambda peer: min(harness.timed(peer)() for _ in range(3)))
+    return harness.fastest([make_peer(*inputs), in_float32(make_peer, inputs)])
 
 
 def peers_for(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tensor) -> dict[str, Peer]:
-    peers = {"gather fp32": in_float32(functools.partial(gather_peer, mask=mask), (q, k, v))}
-    if harness.has_own_instruction(q.dtype):
-        peers["gather"] = gather_peer(q, k, v, mask)
+    """Those from PyTorch, each in its best form."""
+    gather_form = best_form if harness.has_own_instruction(q.dtype) else in_float32
+    peers = {"Gather and matmul": gather_form(functools.partial(gather_peer, mask=mask), (q, k, v))}
     if mask.all():
-        peers["SDPA"] = lambda: sdpa(q, k, v)
-        peers["SDPA fp32"] = in_float32(lambda *wide: lambda: sdpa(*wide), (q, k, v))
-    else:
-        peers["Flex"] = flex_peer(q, k, v, mask)
-        peers["Flex fp32"] = in_float32(functools.partial(flex_peer, mask=mask), (q, k, v))
-    return peers
+        return peers | {"SDPA": best_form(lambda *qkv: functools.partial(sdpa, *qkv), (q, k, v))}
+    return peers | {"FlexAttention": best_form(functools.partial(flex_peer, mask=mask), (q, k, v))}
 
 
-def run_plain(options: harness.Options) -> None:
-    peer_names = ("SDPA", "SDPA fp32", "Flex", "Flex fp32", "gather", "gather fp32")
-    title = f"Block-sparse attention, BNSD, N={HEADS}, S={TOKENS}. Peers: their time over Foothill's."
-    harness.print_header(title, "Case", "ms", "GFLOP/s", "Of peak", "Of the bare tile", *peer_names)
+def checked_contenders(
+    inputs: Sequence[torch.Tensor], mask: torch.Tensor, out: torch.Tensor
+) -> dict[str, harness.Contender]:
+    """The peers, once they agree with Foothill's `out`."""
+    q, k, v = inputs
+    contenders = openvino_peer.contenders(inputs, out) if mask.all() else {}
+    for name, peer in peers_for(q, k, v, mask).items():
+        harness.check_agreement(name, peer(), out)
+        contenders[name] = harness.timed(peer)
+    return contenders
+
+
+def run_plain(options: harness.Options) -> Table:
+    peer_names = ["FlexAttention", "Gather and matmul", "SDPA"] + ["OpenVINO"] * openvino_peer.INSTALLED
+    caption = f"Block-sparse attention: BNSD, N={HEADS}, S={TOKENS}, random blocks of {BLOCK} x {BLOCK}."
+    table = Table(caption, "Case", "ms", "GFLOP/s", "Of the peak", "Of the bare tile", *peer_names)
     for dtype in torch.bfloat16, torch.float16:
         for size, density in (128, 1.0), (128, 0.25), (128, 0.1), (64, 0.25):
             q, k, v, out = (torch.randn(1, HEADS, TOKENS, size).to(dtype) for _ in range(4))
@@ -133,24 +142,20 @@ def run_plain(options: harness.Options) -> None:
             ours = foothill(q, k, v, mask, out)
             ours()
             limits = {"peak": harness.at_peak(flops, dtype), "tile": harness.at_tile_rate(flops, dtype)}
-            contenders = limits | {"foothill": harness.timed(ours)}
-            for name, peer in (peers_for(q, k, v, mask) if options.peers else {}).items():
-                harness.check_agreement(name, peer(), out)
-                contenders[name] = harness.timed(peer)
-            race = harness.Race(contenders, options.rounds)
-            seconds = race.seconds("foothill")
-            figures = (
-                f"{seconds * 1e3:.1f}",
-                f"{flops / seconds / 1e9:.0f}",
-                *(f"{race.ratio(each):.0%}" for each in limits),
+            peers = checked_contenders((q, k, v), mask, out) if options.peers else {}
+            race = harness.Race(limits | {"foothill": harness.timed(ours)} | peers, options.rounds)
+            rate, shares = (
+                f"{flops / race.seconds('foothill') / 1e9:.0f}",
+                (f"{race.ratio(each):.0%}" for each in limits),
             )
-            harness.print_row((case, *figures, *map(race.speedup, peer_names)))
+            table.add(case, race.milliseconds(), rate, *shares, *map(race.speedup, peer_names))
+    return table
 
 
-def run_ragged(options: harness.Options) -> None:
+def run_ragged(options: harness.Options) -> Table:
     lengths, size, density = [4001, 2950, 1237], 128, 0.25
-    title = f"TND, {HEADS} query heads on 2 key heads, lengths {lengths}, LSE on, against the plain case above."
-    harness.print_header(title, "Case", "ms", "Of peak", "Time per FLOP, over the plain case's")
+    caption = f"TND, {HEADS} query heads on 2 key heads, lengths {lengths}, with LSE. The baseline is the plain case."
+    table = Table(caption, "Case", "ms", "Of the peak", "Added per FLOP")
     for dtype in torch.bfloat16, torch.float16:
         case = f"{harness.DTYPE_NAMES[dtype]}, D={size}, {density:.0%} kept, ragged"
         if options.case not in case:
@@ -173,12 +178,10 @@ def run_ragged(options: harness.Options) -> None:
             {"peak": harness.at_peak(flops, dtype), "foothill": harness.timed(ours), "plain": harness.timed(plain)},
             options.rounds,
         )
-        per_flop = race.ratio("foothill", to="plain") * plain_flops / flops
-        harness.print_row(
-            (case, f"{race.seconds('foothill') * 1e3:.1f}", f"{race.ratio('peak'):.0%}", f"{per_flop:.2f}")
-        )
+        added = race.added("foothill", to="plain", work=flops / plain_flops)
+        table.add(case, race.milliseconds(), f"{race.ratio('peak'):.0%}", added)
+    return table
 
 
-def run(options: harness.Options) -> None:
-    run_plain(options)
-    run_ragged(options)
+def run(options: harness.Options) -> list[Table]:
+    return [run_plain(options), run_ragged(options)]

@@ -1,16 +1,17 @@
 """Settings are read once, so each mode runs in a process of its own. The two take turns."""
 
-import contextlib
-import os
-import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
 from bench import atb, cann, harness
 from bench.slicing import slice_arguments
 from bench.suites import block_sparse, strided_slice
+from bench.tables import Table
+
+ROUNDS_FACTOR = 3  # the differences are small
 
 
 def sparse_attention() -> harness.Contender:
@@ -47,31 +48,15 @@ CASES: dict[str, Callable[[], harness.Contender]] = {
 }
 
 
-@contextlib.contextmanager
-def worker(check: str) -> Iterator[Callable[[str], harness.Contender]]:
-    command = sys.executable, "-m", __name__
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, env=os.environ | {"FOOTHILL_CHECK": check}, stdin=pipe, stdout=pipe, text=True
-    ) as child:
-
-        def ask(case: str) -> float:
-            assert child.stdin is not None
-            assert child.stdout is not None
-            print(case, file=child.stdin, flush=True)
-            return float(child.stdout.readline())
-
-        yield lambda case: lambda: ask(case)
-
-
-def run(options: harness.Options) -> None:
-    harness.print_header("The cost of FOOTHILL_CHECK=1.", "Case", "ms", "ms, checked", "Added")
-    with worker("0") as plain, worker("1") as checked:
-        for case in CASES:
-            if options.case in case:
-                race = harness.Race({"foothill": plain(case), "checked": checked(case)}, options.rounds)
-                times = (f"{race.seconds(name) * 1e3:.3f}" for name in ("foothill", "checked"))
-                harness.print_row((case, *times, f"{race.ratio('checked') - 1:+.0%}"))
+def run(options: harness.Options) -> list[Table]:
+    table = Table("The cost of `FOOTHILL_CHECK=1`.", "Case", "ms", "Checked, ms", "Added")
+    workers = {name: harness.Worker(__name__, FOOTHILL_CHECK=on) for name, on in (("foothill", "0"), ("checked", "1"))}
+    for case in CASES:
+        if options.case in case:
+            contenders = {name: partial(worker.seconds, case) for name, worker in workers.items()}
+            race = harness.Race(contenders, ROUNDS_FACTOR * options.rounds)
+            table.add(case, *map(race.milliseconds, workers), race.added("checked"))
+    return [table]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The fused expert operators on 2 x 2 ranks: as threads here, and as processes in bench.expert_processes."""
 
 import functools
+import json
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,8 +11,11 @@ import torch
 
 from bench import experts, harness
 from bench.experts import EP, TP, Shape
+from bench.tables import Speedup, Table
 
 RANKS = range(EP * TP)
+PEER = "`bmm`, with no exchange"
+TIME_COLUMNS = {"foothill": "ms", "matmul": "Matmul alone, ms", "exchange": "Exchange alone, ms"}
 
 
 @dataclass(frozen=True)
@@ -104,34 +108,53 @@ class ThreadRanks:
         return peers
 
 
-def run_threads(options: harness.Options) -> None:
-    title = "Expert layer, ep=2, tp=2, E=8, H=M=2048, GELU. Peers have their data gathered: their time over Foothill's."
-    harness.print_header(title, "Case", "ms", "Of peak", "Of the bare tile", "bmm and GELU", "The same in float32")
+def run_threads(options: harness.Options) -> Table:
+    caption = "The expert layer with ranks as threads: ep=2, tp=2, E=8, H=M=2048, and GELU in the first operator."
+    table = Table(caption, "Case", "ms", "Of the peak", "Of the bare tile", PEER)
     for dtype in torch.bfloat16, torch.float16:
         for case in CASES:
             name = f"threads, {harness.DTYPE_NAMES[dtype]}, {case.name}"
             if options.case not in name + ";":
                 continue
             ours = ThreadRanks(case, dtype)
-            peers = ours.checked_peers() if options.peers else {}
+            peers = {PEER: harness.timed(harness.fastest(ours.checked_peers().values()))} if options.peers else {}
             flops = case.shape.flops()
             limits = {"peak": harness.at_peak(flops, dtype), "tile": harness.at_tile_rate(flops, dtype)}
-            contenders = limits | {"foothill": harness.timed(ours)}
-            race = harness.Race(contenders | {key: harness.timed(peer) for key, peer in peers.items()}, options.rounds)
-            figures = f"{race.seconds('foothill') * 1e3:.1f}", *(f"{race.ratio(each):.0%}" for each in limits)
-            harness.print_row((name, *figures, race.speedup("bmm"), race.speedup("bmm fp32")))
+            race = harness.Race(limits | {"foothill": harness.timed(ours)} | peers, options.rounds)
+            table.add(name, race.milliseconds(), *(f"{race.ratio(each):.0%}" for each in limits), race.speedup(PEER))
+    return table
 
 
-def run(options: harness.Options) -> None:
-    run_threads(options)
-    script = [sys.executable, "-m", "bench.expert_processes", str(options.rounds)]
+def race_processes(rounds: int, mode: str, *launcher: str) -> tuple[list[str], dict[str, float]]:
+    """The cells of TIME_COLUMNS, and all figures."""
+    command = [*launcher, sys.executable, "-m", "bench.expert_processes", str(rounds), mode]
+    figures = json.loads(subprocess.check_output(command).splitlines()[-1])
+    return [f"{figures[name] * 1e3:.1f}" for name in TIME_COLUMNS], figures
+
+
+def run_processes(options: harness.Options) -> Table:
+    caption = "The first operator with ranks as 4 processes. The peer is Gloo's collectives, `bmm` and GELU."
+    table = Table(caption, "Case", *TIME_COLUMNS.values(), "`torch.distributed`")
     if options.case in "processes":
-        subprocess.run([*script, "peer" if options.peers else "alone"], check=True)
-    if options.case in "slow link":
-        # The link is the loopback of a new network namespace.
-        if subprocess.run(
-            "unshare -rn tc qdisc add dev lo root tbf rate 1gbit burst 1m limit 1m", shell=True
-        ).returncode:
-            print("\nThe slow link is skipped: it needs unshare, tc and the right to make network namespaces.")
-        else:
-            subprocess.run(["unshare", "-rn", *script, "slow"], check=True)
+        times, figures = race_processes(options.rounds, "peer" if options.peers else "alone")
+        table.add("processes, bf16", *times, Speedup(figures["speedup"]) if options.peers else "")
+    return table
+
+
+def run_slow_link(options: harness.Options) -> Table:
+    caption = "The same processes on one shared link, slowed until the exchange takes about as long as the matmul."
+    table = Table(caption, "Link, Gbit/s", *TIME_COLUMNS.values(), "Exchange hidden")
+    if options.case not in "slow link":
+        return table
+    # The link is the loopback of a new network namespace.
+    if subprocess.run("unshare -rn tc qdisc add dev lo root tbf rate 1gbit burst 1m limit 1m", shell=True).returncode:
+        print("\nThe slow link is skipped: it needs unshare, tc and the right to make network namespaces.")
+        return table
+    times, figures = race_processes(options.rounds, "slow", "unshare", "-rn")
+    hidden = (figures["matmul"] + figures["exchange"] - figures["foothill"]) / figures["exchange"]
+    table.add(f"{figures['rate'] / 1e9:.1f}", *times, f"{hidden:.0%}")
+    return table
+
+
+def run(options: harness.Options) -> list[Table]:
+    return [run_threads(options), run_processes(options), run_slow_link(options)]

@@ -4,6 +4,7 @@ import torch
 
 from bench import cann, harness
 from bench.suites.block_sparse import BLOCK, HEADS, NO_WINDOW, TOKENS, foothill, random_mask
+from bench.tables import Table
 
 SIZE = 128
 PAGES = (128, 16)
@@ -24,7 +25,7 @@ def paged(
     return cann.Operator("aclnnBlockSparseAttention", *inputs, *settings, out, None)
 
 
-def run_case(options: harness.Options, case: str, batch: int, queries: int, density: float, layout: str) -> None:
+def race_pages(rounds: int, batch: int, queries: int, density: float, layout: str) -> harness.Race:
     q, expected, out = (torch.randn(batch, HEADS, queries, SIZE).bfloat16() for _ in range(3))
     if layout == "PA_BNBD":
         k, v = (torch.randn(batch, HEADS, TOKENS, SIZE).bfloat16() for _ in range(2))
@@ -37,15 +38,12 @@ def run_case(options: harness.Options, case: str, batch: int, queries: int, dens
         contenders[str(page)] = harness.timed(paged(q, k, v, mask, out.zero_(), layout, page))
         contenders[str(page)]()
         harness.check_agreement(layout, out, expected, tolerance=0)
-    race = harness.Race(contenders, options.rounds)
-    harness.print_row((case, f"{race.seconds('foothill') * 1e3:.1f}", *(f"{race.ratio(str(n)):.2f}" for n in PAGES)))
+    return harness.Race(contenders, rounds)
 
 
-def run(options: harness.Options) -> None:
-    title = (
-        f"Paged keys, bf16, N={HEADS}, {TOKENS} keys, D={SIZE}. Time over that of contiguous keys in the same order."
-    )
-    harness.print_header(title, "Case", "Contiguous, ms", *(f"Pages of {page}" for page in PAGES))
+def run(options: harness.Options) -> list[Table]:
+    caption = f"Shuffled pages: bf16, N={HEADS}, {TOKENS} keys, D={SIZE}."
+    table = Table(caption, "Case", "Contiguous, ms", *(f"Added by pages of {page}" for page in PAGES))
     for name, batch, queries, density in (
         ("dense", 1, TOKENS, 1.0),
         ("25% kept", 1, TOKENS, 0.25),
@@ -53,4 +51,6 @@ def run(options: harness.Options) -> None:
     ):
         for layout in "PA_BNBD", "PA_BBND":
             if options.case in f"{name}, {layout}":
-                run_case(options, f"{name}, {layout}", batch, queries, density, layout)
+                race = race_pages(options.rounds, batch, queries, density, layout)
+                table.add(f"{name}, {layout}", race.milliseconds(), *(race.added(str(page)) for page in PAGES))
+    return [table]

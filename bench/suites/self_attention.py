@@ -9,6 +9,8 @@ from torch.nn.utils.rnn import pad_sequence
 from bench import harness
 from bench.atb import MaskType, SelfAttention
 from bench.suites.block_sparse import Peer, best_form
+from bench.tables import Table
+from foothill._bench import sdpa_forms
 
 HEADS, KV_HEADS, SIZE = 8, 2, 128
 PROMPTS = [2048, 1024, 517, 64]
@@ -35,30 +37,38 @@ def sdpa_per_sequence(inputs: Inputs, lengths: list[int]) -> Callable[[], list[t
     return lambda: [peer() for peer in peers]
 
 
-def sdpa_padded(inputs: Inputs, lengths: list[int]) -> Peer:
+def sdpa_padded(inputs: Inputs, lengths: list[int]) -> Callable[[], list[torch.Tensor]]:
     q, k, v = (
         pad_sequence(list(each.split(lengths)), batch_first=True).transpose(1, 2).contiguous() for each in inputs
     )
-    return best_form(causal_sdpa, (q, k, v))
+    peer = best_form(causal_sdpa, (q, k, v))
+    return lambda: [peer()]
 
 
-def print_case(case: str, race: harness.Race, comparison: str, ours: str = "foothill", limit: str = "peak") -> None:
-    harness.print_row((case, f"{race.seconds(ours) * 1e3:.2f}", f"{race.ratio(limit, to=ours):.0%}", comparison))
+def add_case(
+    table: Table, case: str, race: harness.Race, ours: str = "foothill", limit: str = "peak", added: str = ""
+) -> None:
+    """The peer computes only what the contender named foothill does."""
+    speedup = race.speedup("SDPA") if ours == "foothill" else ""
+    table.add(case, race.milliseconds(ours), f"{race.ratio(limit, to=ours):.0%}", speedup, added)
 
 
 def race_causal(
-    lengths: list[int], inputs: Inputs, others: dict[str, harness.Contender], options: harness.Options
+    lengths: list[int], inputs: Inputs, others: dict[str, harness.Contender], options: harness.Options, *, pad: bool
 ) -> harness.Race:
     ours = SelfAttention(*inputs, lengths, MaskType.NORM_COMPRESS)
     contenders = {"peak": harness.at_peak(causal_flops(lengths), torch.bfloat16), "foothill": harness.timed(ours)}
     if options.peers:
-        peer = sdpa_per_sequence(inputs, lengths)
-        harness.check_agreement("SDPA", torch.cat([each[0].transpose(0, 1) for each in peer()]), ours())
+        forms = [sdpa_per_sequence(inputs, lengths)] + ([sdpa_padded(inputs, lengths)] if pad else [])
+        peer = harness.fastest(forms)
+        sequences = (sequence for batch in peer() for sequence in batch)
+        packed = [each[:, :length].transpose(0, 1) for each, length in zip(sequences, lengths, strict=True)]
+        harness.check_agreement("SDPA", torch.cat(packed), ours())
         contenders["SDPA"] = harness.timed(peer)
     return harness.Race(contenders | others, options.rounds)
 
 
-def run_prompts(options: harness.Options) -> None:
+def run_prompts(table: Table, options: harness.Options) -> None:
     inputs = random_inputs(sum(PROMPTS), sum(PROMPTS))
     mask = torch.ones(max(PROMPTS), max(PROMPTS)).triu(1).bfloat16()
     slopes = -(2.0 ** -torch.arange(1, HEADS + 1))
@@ -73,23 +83,19 @@ def run_prompts(options: harness.Options) -> None:
     harness.check_agreement("int8", variants["int8"](), variants["full mask, isTriuMask 0"](), 5e-2)
     others = {name: harness.timed(call) for name, call in variants.items()}
     others["int8 peak"] = harness.at_peak(causal_flops(PROMPTS), torch.int8)
-    race = race_causal(PROMPTS, inputs, others, options)
-    print_case(f"causal, lengths {PROMPTS}, compressed mask", race, f"{race.speedup('SDPA')} SDPA per sequence")
+    race = race_causal(PROMPTS, inputs, others, options, pad=False)
+    add_case(table, f"causal, lengths {', '.join(map(str, PROMPTS[:-1]))} and {PROMPTS[-1]}", race)
     for name in variants:
-        limit = "int8 peak" if name == "int8" else "peak"
-        print_case(f"the same, {name}", race, f"{race.ratio(name):.2f} of the first row's time", name, limit)
+        add_case(table, f"the same, {name}", race, name, "int8 peak" if name == "int8" else "peak", race.added(name))
 
 
-def run_short(options: harness.Options) -> None:
+def run_short(table: Table, options: harness.Options) -> None:
     lengths = torch.randint(16, 129, (256,)).tolist()
     inputs = random_inputs(sum(lengths), sum(lengths))
-    padded = {"padded": harness.timed(sdpa_padded(inputs, lengths))} if options.peers else {}
-    race = race_causal(lengths, inputs, padded, options)
-    comparison = f"{race.speedup('SDPA')} SDPA per sequence, {race.speedup('padded')} padded SDPA"
-    print_case("causal, 256 sequences of 16 to 128 tokens", race, comparison)
+    add_case(table, "causal, 256 sequences of 16 to 128 tokens", race_causal(lengths, inputs, {}, options, pad=True))
 
 
-def run_window(options: harness.Options) -> None:
+def run_window(table: Table, options: harness.Options) -> None:
     window, short, long = 512, 4096, 40960
     contenders = {}
     for tokens in short, long:
@@ -97,30 +103,28 @@ def run_window(options: harness.Options) -> None:
         contenders[f"peak {tokens}"] = harness.at_peak(causal_flops([tokens], window), torch.bfloat16)
         contenders[str(tokens)] = harness.timed(call)
     race = harness.Race(contenders, options.rounds)
-    per_key = race.ratio(str(long), to=str(short)) * causal_flops([short], window) / causal_flops([long], window)
-    for tokens, comparison in (short, ""), (long, f"{per_key:.2f} of the time per visible key above"):
-        print_case(f"window {window}, S={tokens}", race, comparison, str(tokens), f"peak {tokens}")
+    per_key = race.added(str(long), to=str(short), work=causal_flops([long], window) / causal_flops([short], window))
+    for tokens, added in (short, ""), (long, per_key):
+        add_case(table, f"window {window}, S={tokens}", race, str(tokens), f"peak {tokens}", added)
 
 
-def run_decoding(options: harness.Options) -> None:
+def run_decoding(table: Table, options: harness.Options) -> None:
     batch, keys = 8, 8192
     q, k, v = random_inputs(batch, batch * keys)
     ours = SelfAttention(q, k, v, [[1] * batch, [keys] * batch])
     contenders = {"read": harness.at_read_rate(k, v), "foothill": harness.timed(ours)}
     if options.peers:
-        # A group's query heads as the rows of one product, so that the peer too reads each key once.
-        rows = q.view(batch, KV_HEADS, -1, SIZE)
         k_heads, v_heads = (each.view(batch, keys, KV_HEADS, SIZE).transpose(1, 2).contiguous() for each in (k, v))
-        harness.check_agreement("SDPA", sdpa(rows, k_heads, v_heads).view_as(q), ours())
-        contenders["SDPA"] = harness.timed(lambda: sdpa(rows, k_heads, v_heads))
-    race = harness.Race(contenders, options.rounds)
-    comparison = f"{(k.nbytes + v.nbytes) / race.seconds('foothill') / 1e9:.0f} GB/s; {race.speedup('SDPA')} SDPA"
-    print_case(f"one query, {keys} keys, batch {batch} (limit: reading)", race, comparison, limit="read")
+        peer = harness.fastest(sdpa_forms(q[:, :, None], k_heads, v_heads))
+        harness.check_agreement("SDPA", peer()[:, :, 0], ours())
+        contenders["SDPA"] = harness.timed(peer)
+    add_case(table, f"one query, {keys} keys, batch {batch}", harness.Race(contenders, options.rounds), limit="read")
 
 
-def run(options: harness.Options) -> None:
-    title = f"ATB self-attention, bf16, {HEADS} query heads on {KV_HEADS} key heads, D={SIZE}."
-    harness.print_header(title, "Case", "ms", "Of the limit", "Comparison")
+def run(options: harness.Options) -> list[Table]:
+    caption = f"ATB self-attention: bf16, {HEADS} query heads on {KV_HEADS} key heads, D={SIZE}."
+    table = Table(caption, "Case", "ms", "Of the limit", "SDPA", "Added")
     for part in run_prompts, run_short, run_window, run_decoding:
         if options.case in part.__name__:
-            part(options)
+            part(table, options)
+    return [table]

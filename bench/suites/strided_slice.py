@@ -8,6 +8,7 @@ import torch
 
 from bench import cann, harness
 from bench.slicing import slice_arguments
+from bench.tables import Cell, Table
 
 SHAPE = (64, 1024, 1024)
 
@@ -42,7 +43,7 @@ def torch_peer(source: torch.Tensor, index: tuple[Any, ...], out: torch.Tensor) 
     return functools.partial(out.copy_, source[index])
 
 
-def run_case(case: str, tensor: torch.Tensor, view: torch.Tensor, index: Any, options: harness.Options) -> None:
+def run_case(case: str, tensor: torch.Tensor, view: torch.Tensor, index: Any, options: harness.Options) -> list[Cell]:
     expected = view.numpy()[index]
     out = allocate(expected.shape, expected.dtype.type)
     ours = cann.Operator("aclnnStridedSlice", view, *slice_arguments(index), out)
@@ -56,14 +57,13 @@ def run_case(case: str, tensor: torch.Tensor, view: torch.Tensor, index: Any, op
         contenders["NumPy"] = harness.timed(functools.partial(np.copyto, out.numpy(), expected))
         contenders["PyTorch"] = harness.timed(torch_peer(view, index, out))
     race = harness.Race(contenders, options.rounds)
-    seconds = race.seconds("foothill")
-    figures = f"{seconds * 1e3:.2f}", f"{out.nbytes / seconds / 1e9:.1f}", f"{race.ratio('memcpy'):.0%}"
-    harness.print_row((case, *figures, race.speedup("NumPy"), race.speedup("PyTorch")))
+    rate = f"{out.nbytes / race.seconds('foothill') / 1e9:.1f}"
+    return [race.milliseconds(), rate, f"{race.ratio('memcpy'):.0%}", race.speedup("NumPy"), race.speedup("PyTorch")]
 
 
-def run_large(options: harness.Options) -> None:
-    title = f"StridedSlice of {list(SHAPE)}. memcpy: threaded, of the output's size. Peers: their time over Foothill's."
-    harness.print_header(title, "Case", "ms", "GB/s written", "Of memcpy", "NumPy", "PyTorch")
+def run_large(options: harness.Options) -> Table:
+    caption = f"StridedSlice of {list(SHAPE)}, with elements of 1, 2 and 4 bytes."
+    table = Table(caption, "Case", "ms", "GB/s written", "Of memcpy", "NumPy", "PyTorch")
     for dtype in np.uint8, np.int16, np.int32:
         tensor = allocate(SHAPE, dtype)
         chosen = {f"{name}, {tensor.itemsize} B": case for name, case in CASES.items()}
@@ -72,10 +72,11 @@ def run_large(options: harness.Options) -> None:
             words = tensor.view(torch.int64).flatten()
             torch.arange(len(words), out=words).mul_(0x2545F4914F6CDD1D)
         for name, (view_of, index) in chosen.items():
-            run_case(name, tensor, view_of(tensor), index, options)
+            table.add(name, *run_case(name, tensor, view_of(tensor), index, options))
+    return table
 
 
-def run_small(options: harness.Options) -> None:
+def run_small(options: harness.Options) -> Table:
     source, out = torch.arange(12.0).view(4, 3), torch.empty(2, 2)
     arguments = cann.Tensor(source), cann.Tensor(out), cann.stream()
 
@@ -91,12 +92,11 @@ def run_small(options: harness.Options) -> None:
     }
     race = harness.Race(contenders, options.rounds)
     harness.check_agreement("PyTorch", source[1:3, 1:3], out, tolerance=0)
-    title = "A 4x3 slice from C++: both phases and the wait, in microseconds."
-    harness.print_header(title, "In a loop", "Two thread wake-ups", "One call after 20 ms idle")
-    harness.print_row(f"{race.seconds(name) * 1e6:.1f}" for name in contenders)
+    caption = "A 4x3 slice from C++, in microseconds."
+    table = Table(caption, "In a loop", "Two thread wake-ups", "One call after 20 ms idle")
+    table.add(*(f"{race.seconds(name) * 1e6:.1f}" for name in contenders))
+    return table
 
 
-def run(options: harness.Options) -> None:
-    run_large(options)
-    if options.case in "4x3":
-        run_small(options)
+def run(options: harness.Options) -> list[Table]:
+    return [run_large(options)] + ([run_small(options)] if options.case in "4x3" else [])

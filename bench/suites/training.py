@@ -7,6 +7,7 @@ from torch.nn.functional import scaled_dot_product_attention as sdpa
 
 from bench import cann, harness
 from bench.suites.block_sparse import BLOCK, HEADS, NO_WINDOW, TOKENS, random_mask
+from bench.tables import Table
 
 SIZE = 128
 Grads = tuple[torch.Tensor, ...]
@@ -26,7 +27,7 @@ def sdpa_step(
     return step
 
 
-def run_case(options: harness.Options, dtype: torch.dtype, density: float, causal: bool) -> None:
+def run_case(table: Table, options: harness.Options, dtype: torch.dtype, density: float, causal: bool) -> None:
     case = f"{harness.DTYPE_NAMES[dtype]}, " + ("causal" if causal else f"{density:.0%} kept")
     if options.case not in case:
         return
@@ -60,19 +61,17 @@ def run_case(options: harness.Options, dtype: torch.dtype, density: float, causa
             sdpa_step([q, k, v], dout, torch.float32, causal, tokens)(), (dq, dk, dv), strict=True
         ):
             harness.check_agreement("SDPA", expected, ours)
-        contenders["SDPA fp32"] = harness.timed(sdpa_step([q, k, v], dout, torch.float32, causal))
-        if harness.has_own_instruction(dtype):
-            contenders["SDPA"] = harness.timed(sdpa_step([q, k, v], dout, dtype, causal))
+        types = [torch.float32] + [dtype] * harness.has_own_instruction(dtype)
+        contenders["SDPA"] = harness.timed(harness.fastest(sdpa_step([q, k, v], dout, each, causal) for each in types))
     race = harness.Race(contenders, options.rounds)
-    times = (f"{race.seconds(name) * 1e3:.1f}" for name in ("foothill", "backward"))
-    harness.print_row(
-        (case, *times, f"{race.ratio('peak', to='backward'):.0%}", *map(race.speedup, ("SDPA", "SDPA fp32")))
-    )
+    share = f"{race.ratio('peak', to='backward'):.0%}"
+    table.add(case, race.milliseconds(), race.milliseconds("backward"), share, race.speedup("SDPA"))
 
 
-def run(options: harness.Options) -> None:
-    title = f"Forward plus backward, BNSD, N={HEADS}, S={TOKENS}, D={SIZE}. Peers: their time over Foothill's."
-    harness.print_header(title, "Case", "ms", "Backward alone, ms", "Backward, of peak", "SDPA", "SDPA fp32")
+def run(options: harness.Options) -> list[Table]:
+    caption = f"Forward plus backward: BNSD, N={HEADS}, S={TOKENS}, D={SIZE}."
+    table = Table(caption, "Case", "ms", "Backward alone, ms", "Backward, of the peak", "SDPA")
     for density, causal in (1.0, False), (0.25, False), (1.0, True):
-        run_case(options, torch.bfloat16, density, causal)
-    run_case(options, torch.float16, 0.25, False)
+        run_case(table, options, torch.bfloat16, density, causal)
+    run_case(table, options, torch.float16, 0.25, False)
+    return [table]

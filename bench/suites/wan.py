@@ -8,12 +8,13 @@ from diffusers import WanTransformer3DModel
 
 import foothill.diffusers
 from bench import harness
+from bench.tables import Table
 
 HEADS, GRID = 4, (13, 30, 26)
-MOST_ROUNDS = 5  # each takes seconds
+MOST_ROUNDS = 3  # each takes seconds
 
 
-def run(options: harness.Options) -> None:
+def run(options: harness.Options) -> list[Table]:
     stock = WanTransformer3DModel(num_attention_heads=HEADS, text_dim=64, ffn_dim=2048, num_layers=1).bfloat16().eval()
     frames, height, width = GRID
     latents = torch.randn(1, 16, frames, 2 * height, 2 * width).bfloat16()
@@ -29,7 +30,9 @@ def run(options: harness.Options) -> None:
         contenders[case] = harness.timed(partial(model, *inputs))
 
     race = harness.Race(contenders, min(options.rounds, MOST_ROUNDS))
-    title = f"One Wan layer, bf16, N={HEADS}, D=128, a grid of {GRID}. Every step builds its mask."
-    harness.print_header(title, "Case", "ms", "Stock's time over this")
+    caption = f"One whole Wan layer with random weights: bf16, N={HEADS}, D=128, a grid of {GRID} tokens."
+    table = Table(caption, "Case", "ms", "The stock layer")
     for case in contenders:
-        harness.print_row((case, f"{race.seconds(case) * 1e3:.0f}", f"{race.ratio('stock', to=case):.2f}x"))
+        if case != "stock":
+            table.add(case, race.milliseconds(case), race.speedup("stock", over=case))
+    return [table]

@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import pad
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
-from bench import atb, harness
+from bench import atb, harness, openvino_peer
 from bench.suites.block_sparse import BLOCK, foothill, gather_peer, in_float32, random_mask
 from bench.sweep.row import Row, measure
 
@@ -104,8 +104,10 @@ def run(case: Case, rounds: int) -> Row:
         ours = foothill(q, k, v, mask, out, lengths=lengths, block_shape=(case.block_queries, BLOCK))
     ours()
     peers = make_peers(case, inputs, mask)
+    expected = out.transpose(0, 1)[None] if case.packed else out
     for name, peer in peers.items():
-        harness.check_agreement(name, peer()[0, :, : case.tokens], out.transpose(0, 1) if case.packed else out[0])
+        harness.check_agreement(name, peer()[:, :, : case.tokens], expected)
+    openvino = openvino_peer.contenders(inputs, expected) if case.density == 1 else {}
     queries = (case.tokens - case.block_queries * torch.arange(mask.shape[2])).clamp(max=case.block_queries)
     flops = 4 * case.size * BLOCK * int((mask.sum(-1) * queries).sum())
-    return measure(str(case), ours, flops, case.dtype, (q, k, v, out), peers, rounds)
+    return measure(str(case), ours, flops, case.dtype, (q, k, v, out), peers, rounds, openvino)

@@ -1,7 +1,10 @@
 """Threads and memory."""
 
 import ctypes
+import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import torch
@@ -10,28 +13,41 @@ import foothill
 from bench import atb, cann, harness
 from bench.suites import block_sparse
 from bench.sweep import attention
+from bench.tables import Table
+
+LONG_TOKENS = 75600
 
 
 def status_bytes(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) << 10
 
 
-def print_memory() -> None:
+def memory_rises() -> dict[str, int]:
     """The rise of the peak resident size over a call, with the tensors already in memory."""
-    case = attention.Case(tokens=75600, heads=1, density=0.02)
+    case = attention.Case(tokens=LONG_TOKENS, heads=1, density=0.02)
     q, k, v, out = (torch.randn(case.tokens, 1, case.size, dtype=case.dtype) for _ in range(4))
     window = atb.SelfAttention(q, k, v, [case.tokens], atb.MaskType.SLIDING_WINDOW_COMPRESS, window=512)
     window.output.zero_()
     sparse = block_sparse.foothill(q, k, v, attention.make_mask(case), out, lengths=[case.tokens])
+    rises = {}
     for name, call in ("block-sparse", sparse), ("window 512", window):
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
         before = status_bytes("VmRSS")
         call()
-        print(f"Memory beyond the tensors, {name}, S={case.tokens}: {(status_bytes('VmHWM') - before) / 2**20:.1f} MiB")
+        rises[name] = status_bytes("VmHWM") - before
+    return rises
 
 
-def print_threads(rounds: int) -> None:
+def run_memory() -> Table:
+    """In a new process, where no earlier call has grown the threads' scratch memory."""
+    table = Table(f"Memory beyond the tensors, for one head at S={LONG_TOKENS}.", "Case", "MiB")
+    for name, rise in json.loads(subprocess.check_output([sys.executable, "-m", __name__])).items():
+        table.add(name, f"{rise / 2**20:.1f}")
+    return table
+
+
+def run_threads(rounds: int) -> Table:
     case = attention.BASE
     q, k, v = (torch.randn(1, case.heads, case.tokens, case.size, dtype=case.dtype) for _ in range(3))
     mask = attention.make_mask(case)
@@ -52,5 +68,12 @@ def print_threads(rounds: int) -> None:
         },
         2 * rounds,
     )
-    limit = race.ratio("one peak", to="peak")
-    print(f"{harness.THREADS} threads against 1: {race.speedup('one')}, where the peak gains {limit:.2f}x")
+    caption = f"One thread's time over that of {harness.THREADS}."
+    table = Table(caption, "Case", "Foothill", "The peak")
+    table.add(str(case), race.speedup("one"), race.speedup("one peak", over="peak"))
+    return table
+
+
+if __name__ == "__main__":
+    harness.set_up()
+    print(json.dumps(memory_rises()))
