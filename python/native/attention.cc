@@ -137,9 +137,7 @@ void BlockSparseAttention(const Place& place, const AttentionArrays& arrays, Att
     PlanBlockSparseAttention(call.AclnnArguments(), call);
   } else {
     const AttentionRequest request = call.Request();
-    AttentionProblem problem = ReadAttention(request);
-    CheckOneHeadSize(request);
-    AddAttention(request, std::move(problem), call);
+    AddAttention(request, ReadAttention(request), call);
   }
   call.RunProducts(2);
 }
@@ -167,6 +165,7 @@ void GeneralAttention(const Place& place, const AttentionArrays& arrays, Attenti
                       const OptionalArray& bias_array, const OptionalArray& slopes_array) {
   AttentionCall call("self_attention", place, arrays, SettingsOf(std::move(fields)), Pass::kForward);
   AttentionRequest request = call.Request();
+  request.one_head_size = false;
   const auto bias = call.Tensor(bias_array, "bias");
   if (bias) {
     CheckType(*bias, "bias", request.query.type);

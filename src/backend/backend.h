@@ -85,7 +85,7 @@ class FOOTHILL_PRIVATE Backend {
  public:
   virtual ~Backend() = default;
 
-  // Aligned to 64 bytes. Throws Fault::kOutOfMemory.
+  // Aligned to 512 bytes. Throws Fault::kOutOfMemory.
   virtual void* Allocate(MemoryKind kind, int device, size_t bytes) = 0;
   virtual void Free(MemoryKind kind, int device, void* memory) noexcept = 0;
   virtual MemoryUse Memory(int device) = 0;

@@ -118,6 +118,17 @@ def test_token_masks_apply_on_top_of_blocks(options, before, after, planes):
     assert_near(out, attention(q, k, v, visible if hide is None else visible & ~hide)[0])
 
 
+@pytest.mark.parametrize("planes", [(), (2, 1)])
+def test_each_sequence_aligns_its_own_band_beside_a_token_mask(planes):
+    q, k, v, _ = inputs()
+    q_lengths, kv_lengths, hide = [150, 40], [160, 300], torch.rand(*planes, 150, 300) < 0.3
+    out = block_sparse_attention(q, k, v, hide=hide, window=(20, 0), q_lengths=q_lengths, kv_lengths=kv_lengths)
+    for index, (queries, keys) in enumerate(zip(q_lengths, kv_lengths, strict=True)):
+        visible = band(queries, keys, 20, 0) & ~hide.expand(2, 1, -1, -1)[index, :, :queries, :keys]
+        expected = attention(q[index, :, :queries], k[index, :, :keys], v[index, :, :keys], visible)[0]
+        assert_near(out[index, :, :queries], expected)
+
+
 @pytest.mark.parametrize("layout", ["BNSD", "BSND", "TND"])
 def test_paged_keys(layout):
     q, pools = normal(2, 4, 3, 64), normal(2, 12, 2, 16, 64)

@@ -49,6 +49,17 @@ def test_alibi(compiled):
     assert_near(out, exact(*qkv, after=0, bias=-SLOPES[:, None, None] * distance))
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("sizes", [(64, 64), (192, 128)])
+@pytest.mark.parametrize(("window", "with_bias", "with_alibi"), [((9, 4), 1, 0), ((9, 0), 0, 1), ((40, 0), 1, 1)])
+def test_a_window_a_bias_and_alibi_combine(dtype, sizes, window, with_bias, with_alibi):
+    qkv, bias = inputs(*sizes, dtype), normal(4, 129, 129, dtype=dtype)
+    alibi = -SLOPES[:, None, None] * (torch.arange(129)[:, None] - torch.arange(129))
+    options = {"bias": bias if with_bias else None, "alibi_slopes": SLOPES if with_alibi else None}
+    out = self_attention(*qkv, LENGTHS, window=window, **options)
+    assert_near(out, exact(*qkv, *window, bias=with_bias * bias.double() + with_alibi * alibi))
+
+
 @pytest.mark.parametrize("sizes", [(64, 64), (192, 128)])
 def test_spare_rows_are_zero_and_may_hold_nan(sizes):
     qkv = inputs(*sizes, dtype=torch.float32)
@@ -79,9 +90,9 @@ def test_gradient_works_or_is_refused():
         ({"lengths": [70, 200]}, "sum to 270"),
         ({"alibi_slopes": SLOPES}, "needs causal"),
         ({"alibi_slopes": SLOPES[:3], "causal": True}, r"slopes is \[3\]"),
-        ({"alibi_slopes": SLOPES, "window": (5, 0)}, "window cannot"),
+        ({"alibi_slopes": SLOPES, "window": (5, 1)}, "needs causal"),
         ({"bias": torch.zeros(3, 200, 200).half()}, "bias has shape"),
-        ({"bias": torch.zeros(200, 200, dtype=torch.bool)}, "mask is BOOL"),
+        ({"bias": torch.zeros(200, 200, dtype=torch.bool)}, "bias is BOOL"),
     ],
 )
 def test_bad_input_is_named(options, message):

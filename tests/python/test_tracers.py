@@ -47,7 +47,7 @@ OPERATORS = {
     "ascend_self_attention": ascend_self_attention,
     "ascend_slice": lambda x: torch_npu.npu_indexing(x, [1, -1], [2, 0], [1, -3]),
 }
-WRITING = ("two_head_sizes", "ascend_self_attention")
+WRITING = ("ascend_self_attention",)
 DIFFERENTIABLE = ("attention", "packed", "slice", "ascend_attention", "ascend_slice")
 every_operator = pytest.mark.parametrize("name", OPERATORS)
 

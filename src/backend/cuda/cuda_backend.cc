@@ -1,4 +1,6 @@
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "backend/cuda/kernel_names.h"
 #include "backend/cuda/markers.h"
@@ -101,18 +103,23 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend() { GpuCount(); }
 
+  // CUDA promises 256 bytes. It gives 512 as a rule, and otherwise the block is taken again with room to spare.
   void* Allocate(MemoryKind kind, int device, size_t bytes) override {
     UseGpu(GpuOf(device));
-    void* memory = nullptr;
-    Check(
-        kind == MemoryKind::kDevice ? cudaMalloc(&memory, bytes) : cudaHostAlloc(&memory, bytes, cudaHostAllocPortable),
-        fmt::format("allocate {} bytes", bytes));
-    return memory;
+    std::byte* start = AllocateBlock(kind, bytes);
+    if (reinterpret_cast<uintptr_t>(start) % kDeviceAlignment == 0) return start;
+    FreeBlock(kind, start);
+    start = AllocateBlock(kind, bytes + kDeviceAlignment);
+    std::byte* const aligned = start + -reinterpret_cast<uintptr_t>(start) % kDeviceAlignment;
+    const std::scoped_lock lock(mutex_);
+    starts_[aligned] = start;
+    return aligned;
   }
 
   void Free(MemoryKind kind, int device, void* memory) noexcept override {
+    if (const std::scoped_lock lock(mutex_); const auto moved = starts_.extract(memory)) memory = moved.mapped();
     cudaSetDevice(GpuOf(device));
-    kind == MemoryKind::kDevice ? cudaFree(memory) : cudaFreeHost(memory);
+    FreeBlock(kind, memory);
   }
 
   MemoryUse Memory(int device) override {
@@ -134,6 +141,24 @@ class CudaBackend final : public Backend {
     CheckMultiplies(type);
     return IsHalf(type) && WgmmaIsChosen() ? kWgmmaKernel : kMmaKernel;
   }
+
+ private:
+  static std::byte* AllocateBlock(MemoryKind kind, size_t bytes) {
+    void* memory = nullptr;
+    Check(
+        kind == MemoryKind::kDevice ? cudaMalloc(&memory, bytes) : cudaHostAlloc(&memory, bytes, cudaHostAllocPortable),
+        fmt::format("allocate {} bytes", bytes));
+    return static_cast<std::byte*>(memory);
+  }
+
+  static void FreeBlock(MemoryKind kind, void* memory) {
+    kind == MemoryKind::kDevice ? cudaFree(memory) : cudaFreeHost(memory);
+  }
+
+  static constexpr size_t kDeviceAlignment = 512;
+
+  std::mutex mutex_;
+  std::map<void*, void*> starts_;  // of the blocks that were moved up
 };
 
 }  // namespace

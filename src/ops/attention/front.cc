@@ -35,7 +35,10 @@ void ReadAttentionInputs(const AttentionRequest& request, AttentionProblem& prob
   problem.heads = query.shape[HeadAxis(request.layout)];
   problem.kv_heads = key.shape[HeadAxis(request.key_layout)];
   problem.key_size = query.shape.back();
-  problem.value_size = value.shape.back();
+  problem.value_size = request.one_head_size ? problem.key_size : value.shape.back();
+  if (request.one_head_size && (problem.key_size < 1 || problem.key_size > kLargestTrainedHead)) {
+    Refuse("query is {}: the head size must be from 1 to {}", ToString(query.shape), kLargestTrainedHead);
+  }
   if (std::min(problem.key_size, problem.value_size) < 1 ||
       std::max(problem.key_size, problem.value_size) > kLargestHeadSize) {
     Refuse("query and value have head sizes of {} and {}, expected 1 to {}", problem.key_size, problem.value_size,
@@ -94,7 +97,7 @@ AttentionGradProblem ReadAttentionGrad(const AttentionRequest& request, Attentio
                                        const AttentionGradViews& grads) {
   if (forward.pages.present()) Refuse("blockTable is given, but paged keys have no backward pass");
   if (forward.mask.meaning != TokenMask::Meaning::kFlag) Refuse("attention has no backward pass with a bias");
-  CheckOneHeadSize(request);
+  if (!request.one_head_size) Refuse("attention has no backward pass with these head sizes");
   AttentionGradProblem problem;
   problem.forward = std::move(forward);
   const auto like = [&](const TensorView& grad, std::string_view name, const TensorView& of, std::string_view rule) {
@@ -123,13 +126,6 @@ void AddAttention(const AttentionRequest& request, AttentionProblem problem, Pla
 
 void AddAttention(const AttentionRequest& request, AttentionGradProblem problem, PlanBuilder& builder) {
   if (!request.query.empty() || !request.key.empty()) builder.Add(std::move(problem));
-}
-
-void CheckOneHeadSize(const AttentionRequest& request) {
-  if (request.query.rank() > 0 && request.query.shape.back() > kLargestTrainedHead) {
-    Refuse("query is {}: the head size must be from 1 to {}", ToString(request.query.shape), kLargestTrainedHead);
-  }
-  CheckShape(request.value, "value", request.key.shape, "the shape of key");
 }
 
 Factors FactorsOf(const TensorView& vector, std::string_view name, int64_t count) {

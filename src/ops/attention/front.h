@@ -10,6 +10,8 @@
 
 namespace foothill {
 
+inline constexpr int64_t kLargestTrainedHead = 256;
+
 // It borrows what it points to. Null is absent.
 struct AttentionRequest {
   const TensorView& query;
@@ -19,6 +21,8 @@ struct AttentionRequest {
   Layout layout;
   Layout key_layout;
   const TensorView* lse = nullptr;  // like the query, with a head size of 1
+  // Demands what the backward pass needs: values like the keys, with at most kLargestTrainedHead features.
+  bool one_head_size = true;
 
   // Both or neither, except that pages need only the second. Without them, each sequence fills its rows.
   const Dims* query_lengths = nullptr;
@@ -55,10 +59,6 @@ FOOTHILL_PRIVATE AttentionGradProblem ReadAttentionGrad(const AttentionRequest& 
 // These add nothing where there is nothing to write.
 FOOTHILL_PRIVATE void AddAttention(const AttentionRequest& request, AttentionProblem problem, PlanBuilder& builder);
 FOOTHILL_PRIVATE void AddAttention(const AttentionRequest& request, AttentionGradProblem problem, PlanBuilder& builder);
-
-// The limit of the backward pass and of block-sparse attention: values like the keys, with up to 256 features.
-inline constexpr int64_t kLargestTrainedHead = 256;
-FOOTHILL_PRIVATE void CheckOneHeadSize(const AttentionRequest& request);
 
 // The factors of a vector that has one for each of `count` things.
 FOOTHILL_PRIVATE Factors FactorsOf(const TensorView& vector, std::string_view name, int64_t count);

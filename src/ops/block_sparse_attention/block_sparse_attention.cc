@@ -144,7 +144,6 @@ class BlockSparseTranslator {
       Refuse("numKeyValueHeads is {}, expected a positive number equal to the {} heads of key", arguments_.kv_heads,
              kv_heads);
     }
-    if (key_.shape.back() == query_.shape.back()) CheckOneHeadSize(request());  // or the front names the key
     if (arguments_.inner_precise == 1 && query_.type != DType::kFloat16) {
       Refuse("innerPrecise is 1, which needs FLOAT16 inputs, but query is {}", NameOf(query_.type));
     }

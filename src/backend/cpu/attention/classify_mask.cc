@@ -31,12 +31,8 @@ void ClassifyMask(const AttentionProblem& problem, const MaskTiles::Strip& strip
   const TokenMask mask = problem.mask;
   const QueryGroup& group = strip.group;
   if (group.queries == 0) return;
-  // A band beside a token mask is aligned top-left, so the number of queries does not matter.
-  const Sequence lengths{.keys = strip.keys};
-  const int64_t begin = BandOf(problem.band, lengths, group.first_query).begin / kLanes * kLanes;
-  const int64_t end = BandOf(problem.band, lengths, group.first_query + group.queries - 1).end;
   WithElement(mask.type, [&]<class T>(T) {
-    for (int64_t key = begin; key < end; key += kLanes) {
+    for (int64_t key = strip.seen.begin / kLanes * kLanes; key < strip.seen.end; key += kLanes) {
       if (mask.meaning == TokenMask::Meaning::kFlag) {
         ClassifyColumns<T, true>(mask, strip, key, strip.keys - key);
       } else {

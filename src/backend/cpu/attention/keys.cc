@@ -8,12 +8,16 @@
 namespace foothill::cpu {
 
 MaskTiles::MaskTiles(const AttentionProblem& problem) : problem_(problem) {
-  if (!problem.mask.present() || problem.mask.folded) return;
+  if (!problem.mask.present() || problem.mask.folded || problem.sequences.empty()) return;
   longest_ = LongestOf(problem.sequences);
   sequences_ = problem.mask.values.sequence_stride == 0 ? 1 : std::ssize(problem.sequences);
   heads_ = problem.mask.values.head_stride == 0 ? 1 : problem.heads;
   strips_per_plane_ = CeilDiv(longest_.queries, kQueries);
   tiles_per_strip_ = CeilDiv(longest_.keys, kStepKeys);
+  const auto [least, most] =
+      std::ranges::minmax(problem.sequences, {}, [&](const Sequence& each) { return problem.band.Diagonal(each, 0); });
+  least_shift_ = problem.band.Diagonal(least, 0);
+  most_shift_ = problem.band.Diagonal(most, 0);
   tiles_.resize(strips() * tiles_per_strip_);
 }
 
@@ -28,7 +32,11 @@ MaskTiles::Strip MaskTiles::StripAt(int64_t index) {
       .sequence = static_cast<int32_t>(plane / heads_),
       .first_query = static_cast<int32_t>(first_query),
       .queries = static_cast<int32_t>(std::clamp<int64_t>(lengths.queries - first_query, 0, kQueries))};
-  return {group, lengths.keys, tiles_.data() + index * tiles_per_strip_};
+  const Band widest{problem_.band.before - least_shift_, problem_.band.after + most_shift_};
+  const Sequence keys{.keys = lengths.keys};
+  const KeyRange seen{BandOf(widest, keys, first_query).begin,
+                      BandOf(widest, keys, first_query + group.queries - 1).end};
+  return {group, lengths.keys, seen, tiles_.data() + index * tiles_per_strip_};
 }
 
 MaskTiles::Tile MaskTiles::Merge(const QueryGroup& group, int64_t key) const {

@@ -61,6 +61,7 @@ class MaskTiles {
   struct Strip {
     QueryGroup group;
     int64_t keys;
+    KeyRange seen;  // what the band leaves to these queries, in any sequence that reads the plane
     Tile* tiles;
   };
 
@@ -75,6 +76,8 @@ class MaskTiles {
 
  private:
   const AttentionProblem& problem_;
+  int64_t least_shift_ = 0;  // of a sequence's diagonal
+  int64_t most_shift_ = 0;
   Lengths longest_;
   int64_t sequences_ = 0;  // 1 where all share a plane
   int64_t heads_ = 0;
