@@ -8,6 +8,8 @@ add_executable(foothill_tests ${support_sources} ${test_sources})
 target_include_directories(foothill_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(foothill_tests PRIVATE Foothill::foothill GTest::gmock Threads::Threads)
 target_compile_options(foothill_tests PRIVATE -O1 -fno-sanitize=undefined)  # the library is what UBSan is for
+set(support_page ${PROJECT_SOURCE_DIR}/docs/support.md)
+target_compile_definitions(foothill_tests PRIVATE FOOTHILL_SUPPORT_PAGE="${support_page}")
 add_test(NAME api COMMAND foothill_tests --gtest_filter=-*OnEveryPath*)
 
 # Suites whose name ends in OnEveryPath run once per CPU path. A path that the machine lacks is skipped.

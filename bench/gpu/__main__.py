@@ -17,8 +17,9 @@ BUNDLE = cann.BUILD
 TESTS = BUNDLE / "bin" / "foothill_tests"
 CORES = len(os.sched_getaffinity(0))
 GTEST_PASSED = r"\[  PASSED  \] (\d+)"
-# These kill processes and race one-second time-outs against the start of CUDA. The GPU has no part in them.
-NOT_ABOUT_THE_GPU = ["Faults.*", "Joining.*", "*FaultsAcross*", "*TwoHosts*"]
+# These kill processes and race one-second time-outs against the start of CUDA. The last reads a page of
+# the docs. The GPU has no part in them.
+NOT_ABOUT_THE_GPU = ["Faults.*", "Joining.*", "*FaultsAcross*", "*TwoHosts*", "SupportTable.*"]
 ATTENTION = "BlockSparseOnEveryPath.*:SelfAttentionOnEveryPath.*:AttentionTiling*"
 ONE_ATTENTION = "AttentionTiling.ManyTilesOfFewSteps"
 OTHER_KERNELS = "StridedSliceOnEveryPath.*:AtbOnEveryPath.*:ReductionsOnEveryPath.*:ExpertLayerOnEveryPath.Drawn*"
