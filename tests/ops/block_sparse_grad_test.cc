@@ -279,7 +279,7 @@ TEST(SparseGrad, CudaRefusesItByName) {
   const Device device;
   Random random(1);
   SparseGradCall call(SparseScene({.size = 128}, random), random);
-  EXPECT_REFUSED(call.Run(device.stream), ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "no backward pass for attention");
+  EXPECT_REFUSED(call.Run(device.stream), 361001, "no backward pass for attention");
 }
 
 TEST(SparseGrad, TheThreadCountChangesNoBit) {
