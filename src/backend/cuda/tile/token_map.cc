@@ -33,9 +33,10 @@ bool CanMapTokens(const HeadsView& view, const ViewShape& shape) {
   const auto fits = [](int64_t size, int64_t stride) {
     return !IsMapAxis(size, stride) || (stride > 0 && stride < (int64_t{1} << 40) / kFeatureBytes);
   };
-  return view.token_stride != 0 && shape.tokens < std::numeric_limits<int32_t>::max() - swizzle::kRows &&
-         fits(swizzle::kRows, view.token_stride) && fits(shape.heads, view.head_stride) &&
-         fits(shape.sequences, view.sequence_stride);
+  constexpr int64_t kMost =
+      std::numeric_limits<int32_t>::max() - swizzle::kRows;  // also keeps the base near the tensor
+  return view.token_stride > 0 && view.token_stride < kMost && shape.tokens < kMost &&
+         fits(shape.heads, view.head_stride) && fits(shape.sequences, view.sequence_stride);
 }
 
 TokenMap MapTokens(const HeadsView& view, const ViewShape& shape, int window_rows) {

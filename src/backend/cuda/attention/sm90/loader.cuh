@@ -69,7 +69,8 @@ class Loader {
     memory_.values().WaitEmpty(turn_);
     memory_.values().Fill(turn_, [&](uint32_t to, uint64_t& full) {
       // The first turn has no step before it, and nobody reads its values.
-      Load(to, arguments_.value, *last_header_, memory_.step(turn_ == 0 ? 0 : turn_ - 1), full);
+      const bool first = tiles_ == 1 && flags == Step::kOpensTile;
+      Load(to, arguments_.value, *last_header_, memory_.step(first ? 0 : turn_ - 1), full);
     });
     last_header_ = &header;
     ++turn_;

@@ -88,7 +88,7 @@ class Worker {
     // The wait stands in both branches. In one basic block with the exponentials, ptxas moves it above them.
     if ((flags & Step::kOpensTile) != 0) {
       FinishValues<kValues>();
-      if (turn_ > 0) Store(memory_.header(tiles_ - 2), so_far);
+      if (tiles_ > 1) Store(memory_.header(tiles_ - 2), so_far);
       sums_ = {};
       ptx::Pin(sums_.tiles);  // or the zeros get registers of their own, above the store, and spill
     } else {
