@@ -3,11 +3,18 @@ target_include_directories(foothill_internal_headers INTERFACE ${CMAKE_CURRENT_S
   ${FOOTHILL_TARGET_LISTS_DIR})
 target_link_libraries(foothill_internal_headers INTERFACE fmt::fmt)
 
+# Every operator's public header, for the code that is made from a table of operators.
+file(GLOB operator_headers RELATIVE ${PROJECT_SOURCE_DIR}/include CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/aclnnop/*.h)
+list(TRANSFORM operator_headers REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" operator_headers ${operator_headers})
+file(CONFIGURE OUTPUT ${FOOTHILL_TARGET_LISTS_DIR}/aclnnop_headers.h CONTENT "${operator_headers}")
+
 # The CPU's kernels lie beside their planners, and are compiled once for each target of these lists.
 set(for_all_targets attention/wide.cc)
 set(for_real_targets attention/thin.cc attention/backward/patch.cc matmul/block.cc)
 set(for_float_targets
-  attention/classify_mask.cc attention/merge_parts.cc combine/reduction.cc copy/strided.cc elementwise/convert_run.cc)
+  attention/classify_mask.cc attention/merge_parts.cc combine/reduction.cc copy/strided.cc
+  elementwise/compute_elements.cc elementwise/convert_run.cc)
 foreach(kernels for_all_targets for_real_targets for_float_targets)
   list(TRANSFORM ${kernels} PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/)
 endforeach()

@@ -6,6 +6,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 file(GLOB test_sources CONFIGURE_DEPENDS api/*_test.cc comm/*_test.cc ops/*_test.cc)
 add_executable(foothill_tests ${support_sources} ${test_sources})
 target_include_directories(foothill_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(foothill_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${FOOTHILL_TARGET_LISTS_DIR})  # the elementwise table
 target_link_libraries(foothill_tests PRIVATE Foothill::foothill GTest::gmock Threads::Threads)
 target_compile_options(foothill_tests PRIVATE -O1 -fno-sanitize=undefined)  # the library is what UBSan is for
 add_test(NAME api COMMAND foothill_tests --gtest_filter=-*OnEveryPath*)

@@ -83,6 +83,7 @@ Cost CostOf(const ClearProblem& problem, Queue& /*queue*/) { return Writes("fill
 Cost CostOf(const CombineProblem& problem, Queue& /*queue*/) { return Writes("reduce", problem.output); }
 Cost CostOf(const ConvertProblem& problem, Queue& /*queue*/) { return Writes("cast", problem.to); }
 Cost CostOf(const CopyProblem& problem, Queue& /*queue*/) { return Writes("copy", problem.to); }
+Cost CostOf(const ElementwiseProblem& problem, Queue& /*queue*/) { return Writes("elementwise", problem.output); }
 
 }  // namespace
 

@@ -93,6 +93,13 @@ void CheckType(const TensorView& view, std::string_view name, DType expected) {
   if (view.type != expected) Refuse("{} is {}, expected {}", name, NameOf(view.type), NameOf(expected));
 }
 
+void CheckTypeAmong(const TensorView& view, std::string_view name, std::span<const DType> expected) {
+  if (std::ranges::find(expected, view.type) != expected.end()) return;
+  std::string names;
+  for (const DType each : expected) names += fmt::format("{}{}", names.empty() ? "" : ", ", NameOf(each));
+  Refuse("{} is {}, expected one of {}", name, NameOf(view.type), names);
+}
+
 void CheckShape(const TensorView& view, std::string_view name, const Dims& expected, std::string_view rule) {
   if (view.shape != expected) {
     Refuse("{} is {}, expected {} = {}", name, ToString(view.shape), ToString(expected), rule);

@@ -44,6 +44,7 @@ FOOTHILL_PRIVATE void CheckWritable(const TensorView& view, std::string_view nam
 
 // Refuses a view of another type or shape. `rule` says where the expected shape comes from.
 FOOTHILL_PRIVATE void CheckType(const TensorView& view, std::string_view name, DType expected);
+FOOTHILL_PRIVATE void CheckTypeAmong(const TensorView& view, std::string_view name, std::span<const DType> expected);
 FOOTHILL_PRIVATE void CheckShape(const TensorView& view, std::string_view name, const Dims& expected,
                                  std::string_view rule);
 

@@ -80,6 +80,7 @@ class PlanRun {
     for (const Operand& operand : plan.operands) {
       line += fmt::format(" {}={}{}", operand.name, NameOf(operand.view.type), ToString(operand.view.shape));
     }
+    for (const auto& [name, value] : plan.scalars) line += fmt::format(" {}={}", name, ToString(value));
     return line;
   }
 
@@ -106,7 +107,7 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
 
   std::vector<std::byte*> addresses = AddressesOf(plan);
   Task task{plan.call, AccessesOf(plan, addresses, workspace), PlanRun(plan, std::move(addresses), workspace)};
-  task.rules = plan.in_place ? Rules::kInPlaceOperator : Rules::kOperator;
+  task.rules = plan.rules;
   task.needs_peers = plan.take_turn != nullptr;
   stream.Submit(std::move(task));
   // One thread may launch a collective for each rank in turn, so that never blocks.

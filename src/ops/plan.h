@@ -11,7 +11,9 @@
 
 #include "backend/backend.h"
 #include "core/export.h"
+#include "core/scalar_value.h"
 #include "core/tensor_view.h"
+#include "runtime/task.h"
 
 namespace foothill {
 
@@ -28,6 +30,12 @@ struct Operand {
   // For checked mode.
   int64_t offset = 0;                             // in elements, from the address that the program gave
   std::optional<TensorView> part = std::nullopt;  // into the slot, if the work uses no more than this of the view
+};
+
+// A scalar parameter. Its value is part of the problem, so it has no slot.
+struct ScalarOperand {
+  std::string_view name;
+  ScalarValue value;
 };
 
 // What a collective's work is given when its turn comes.
@@ -58,7 +66,9 @@ struct Plan {
   std::function<Work()> take_turn = nullptr;
   const char* collective_kernel = "";        // for the log
   std::optional<int> device = std::nullopt;  // the only one whose streams may run the plan
-  bool in_place = false;                     // an output may be an input, and planning has refused other overlaps
+
+  Rules rules = Rules::kOperator;
+  std::vector<ScalarOperand> scalars = {};  // for the log
 };
 
 // Queues the plan with its present addresses.

@@ -36,8 +36,13 @@ struct Access {
   const TensorView& touched() const { return part ? *part : view; }
 };
 
-// What checked mode asks of a task's accesses. A copy may move bytes that nothing has written.
-enum class Rules : uint8_t { kCopy, kOperator, kInPlaceOperator };
+// What checked mode asks of a task's accesses.
+enum class Rules : uint8_t {
+  kCopy,                 // it may move bytes that nothing has written
+  kOperator,             // no output overlaps another argument
+  kElementwiseOperator,  // the same, but the output may be exactly an input
+  kInPlaceOperator,      // an output may be an input, and planning has refused other overlaps
+};
 
 // One step of a stream.
 struct Task {

@@ -6,6 +6,7 @@
 #include "aclnnop/aclnn_block_sparse_attention_grad.h"
 #include "aclnnop/aclnn_strided_slice.h"
 #include "fuzz/arena.h"
+#include "support/elementwise_doors.h"
 
 namespace foothill::fuzz {
 namespace {
@@ -128,6 +129,30 @@ bool FuzzStridedSlice(Input& input) {
       aclnnStridedSliceGetWorkspaceSize(tensors[0], arrays[0], arrays[1], arrays[2], masks[0], masks[1], masks[2],
                                         masks[3], masks[4], tensors[1], &plan.size, &plan.executor),
       aclnnStridedSlice, arena);
+}
+
+bool FuzzElementwise(Input& input) {
+  Arena arena(input);
+  const test::ElementwiseDoors& doors = test::kElementwiseDoors[input.Between(0, test::kElementwiseDoors.size() - 1)];
+  const auto any_type = [&, types = doors.row->types] {
+    return static_cast<aclDataType>(types[input.Between(0, std::ssize(types) - 1)]);
+  };
+  const aclDataType usual_type = any_type();
+  Shape shape(input.Between(0, input.OneIn(4) ? 8 : 3));
+  for (int64_t& size : shape) size = input.Hostile(input.Between(1, shape.size() > 3 ? 4 : 50));
+
+  std::vector<void*> handles;
+  for (const auto& [role, name] : doors.row->parameters) {
+    const aclDataType type = input.OneIn(4) ? any_type() : usual_type;
+    Shape own = shape;
+    if (role == Role::kInput && input.OneIn(4)) {
+      own.erase(own.begin(), own.begin() + input.Between(0, std::ssize(own)));
+      for (int64_t& size : own) size = input.OneIn(2) ? 1 : size;
+    }
+    handles.push_back(IsScalar(role) ? static_cast<void*>(arena.Scalar(type)) : arena.Tensor(type, own));
+  }
+  Planned plan;
+  return plan.Launch(doors.plan(handles, &plan.size, &plan.executor), doors.launch, arena);
 }
 
 bool FuzzBlockSparseAttention(Input& input) {

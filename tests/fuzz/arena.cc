@@ -103,6 +103,14 @@ aclIntArray* Arena::Array(const Shape& values) {
   return array;
 }
 
+aclScalar* Arena::Scalar(aclDataType type) {
+  if (input_.OneIn(256)) return nullptr;
+  std::array<int64_t, 2> bits = {input_.Extreme(1), 0};  // room for the widest type
+  aclScalar* scalar = aclCreateScalar(bits.data(), input_.HostileEnum(type, -1, 63));
+  owned_.push_back(std::shared_ptr<aclScalar>(scalar, aclDestroyScalar));
+  return scalar;
+}
+
 aclrtStream StreamOf(int device) {
   static std::array<aclrtStream, 4> streams;
   Require(aclrtSetDevice(device) == 0, "the device can be set");

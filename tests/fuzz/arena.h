@@ -23,6 +23,7 @@ class Arena {
   // Each starts from what it is given, and then may change anything.
   aclTensor* Tensor(aclDataType type, Shape shape, int below = 0);
   aclIntArray* Array(const Shape& values);
+  aclScalar* Scalar(aclDataType type);
 
   // For a call that was accepted: whether all its memory is there.
   bool Runnable() const { return runnable_; }
@@ -38,6 +39,7 @@ class Arena {
 
 // Each makes one call from the input, and returns whether it was launched.
 bool FuzzStridedSlice(Input& input);
+bool FuzzElementwise(Input& input);
 bool FuzzBlockSparseAttention(Input& input);
 bool FuzzBlockSparseAttentionGrad(Input& input);
 bool FuzzSelfAttention(Input& input);

@@ -15,6 +15,7 @@ struct FuzzedCall {
 
 std::array fuzzed_calls = {
     FuzzedCall{"StridedSlice", FuzzStridedSlice},
+    FuzzedCall{"elementwise operators", FuzzElementwise},
     FuzzedCall{"BlockSparseAttention", FuzzBlockSparseAttention},
     FuzzedCall{"BlockSparseAttentionGrad", FuzzBlockSparseAttentionGrad},
     FuzzedCall{"SelfAttention", FuzzSelfAttention},

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "aclnn/acl_meta.h"
+#include "core/scalar_value.h"
 #include "core/tensor_view.h"
 
 namespace foothill {
@@ -41,6 +42,9 @@ using TensorListObject = ArrayObject<aclTensorList, const aclTensor*>;
 
 // The view that the object describes. Throws if it cannot be addressed.
 TensorView ViewOf(const TensorObject& tensor, std::string_view name);
+
+// Throws if it is not a real number.
+ScalarValue ValueOf(const ScalarObject& scalar, std::string_view name);
 
 // Null gives none.
 std::optional<Dims> OptionalIntArray(const aclIntArray* array, std::string_view name);

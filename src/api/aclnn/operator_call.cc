@@ -30,4 +30,11 @@ std::optional<std::vector<TensorView>> OperatorCall::TensorList(const aclTensorL
   return views;
 }
 
+std::optional<ScalarValue> OperatorCall::Scalar(const aclScalar* scalar, std::string_view name) {
+  if (scalar == nullptr) return std::nullopt;
+  const ScalarValue value = ValueOf(*HandleTable<ScalarObject>::Get().Find(scalar, name), name);
+  plan().scalars.push_back({name, value});
+  return value;
+}
+
 }  // namespace foothill

@@ -29,6 +29,9 @@ class OperatorCall : public PlanBuilder {
   std::optional<std::vector<TensorView>> TensorList(const aclTensorList* list, std::string_view name,
                                                     Usage usage = Usage::kRead);
 
+  // The value is copied, and aclSetTensorAddr does not count it.
+  std::optional<ScalarValue> Scalar(const aclScalar* scalar, std::string_view name);
+
   std::vector<TensorParameter> parameters;
   std::vector<std::shared_ptr<const TensorObject>> tensors;  // by slot
 

@@ -14,6 +14,7 @@ Prepared Prepare(ClearProblem problem);
 Prepared Prepare(CombineProblem problem);
 Prepared Prepare(ConvertProblem problem);
 Prepared Prepare(CopyProblem problem);
+Prepared Prepare(ElementwiseProblem problem);
 Prepared Prepare(MatmulProblem problem);
 
 }  // namespace foothill::cpu

@@ -13,6 +13,6 @@
 namespace foothill {
 
 using Problem = std::variant<AttentionProblem, AttentionGradProblem, ClearProblem, CombineProblem, ConvertProblem,
-                             CopyProblem, MatmulProblem>;
+                             CopyProblem, ElementwiseProblem, MatmulProblem>;
 
 }  // namespace foothill

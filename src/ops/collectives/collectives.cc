@@ -67,7 +67,7 @@ int CollectivePlanner::CheckedRank(uint32_t rank, std::string_view name) const {
 Plan CollectivePlanner::Collective(std::vector<Operand> operands, std::string arguments,
                                    std::function<void(Turn&)> move) const {
   Plan plan{.call = call_, .operands = std::move(operands), .device = rank_info_.device};
-  plan.in_place = true;
+  plan.rules = Rules::kInPlaceOperator;
   plan.take_turn = [communicator = communicator_, header = fmt::format("{}({})", call_, arguments),
                     move = std::move(move)]() -> Work {
     return [turn = std::make_shared<Turn>(communicator), header, move](const Launch& launch) {

@@ -11,15 +11,12 @@ namespace {
 
 constexpr int64_t kHighestSlicedRank = 8;
 
-void CheckSlicedType(DType type) {
+void CheckSlicedType(const TensorView& self) {
   using enum DType;
   constexpr std::array kTypes = {kInt8,      kUint8,     kInt16,    kUint16,     kInt32,     kUint32,
                                  kInt64,     kUint64,    kFloat32,  kFloat16,    kBfloat16,  kBool,
                                  kComplex32, kComplex64, kHifloat8, kFloat8E5M2, kFloat8E4M3};
-  if (std::ranges::find(kTypes, type) != kTypes.end()) return;
-  std::string names;
-  for (const DType each : kTypes) names += fmt::format("{}{}", names.empty() ? "" : ", ", NameOf(each));
-  Refuse("self is {}, expected one of {}", NameOf(type), names);
+  CheckTypeAmong(self, "self", kTypes);
 }
 
 bool HoldsOneElement(const Dims& shape) { return std::ranges::count(shape, 1) == std::ssize(shape); }
@@ -62,7 +59,7 @@ TensorView WithUnitAxesOf(const Dims& shape, const Slice& slice, DType type) {
 
 void PlanStridedSlice(const TensorView& self, const SliceIndex& index, const TensorView& out, PlanBuilder& builder) {
   const Policy& policy = builder.policy();
-  CheckSlicedType(self.type);
+  CheckSlicedType(self);
   CheckType(out, "out", self.type);
   if (self.rank() > kHighestSlicedRank) {
     Refuse("self is {}, expected at most {} dims", ToString(self.shape), kHighestSlicedRank);

@@ -94,11 +94,25 @@ struct PlacedAccess {
   Block& block;
 };
 
-void CheckAccessesApart(const std::vector<PlacedAccess>& all) {
+// Whether both views name the same bytes in the same order.
+bool AreSameElements(const TensorView& first, const TensorView& second) {
+  const auto long_axes = [](const TensorView& view) {
+    std::vector<std::pair<int64_t, int64_t>> axes;
+    for (int64_t axis = 0; axis < view.rank(); ++axis) {
+      if (view.shape[axis] != 1) axes.emplace_back(view.shape[axis], view.strides[axis]);
+    }
+    return axes;
+  };
+  return first.data == second.data && SizeOf(first.type) == SizeOf(second.type) &&
+         long_axes(first) == long_axes(second);
+}
+
+void CheckAccessesApart(const std::vector<PlacedAccess>& all, Rules rules) {
   for (const auto& [output, block] : all) {
     if (!output.writes) continue;
     for (const auto& [other, other_block] : all) {
       if (&other == &output || &other_block != &block || !ShareBytes(output.touched(), other.touched())) continue;
+      if (rules == Rules::kElementwiseOperator && AreSameElements(output.view, other.view)) continue;
       Found(fmt::format("{} overlaps the {} {}: it writes {}", output.argument, other.writes ? "output" : "input",
                         other.argument, block.Describe(output.touched())));
     }
@@ -162,7 +176,7 @@ void Admit(const Task& task, const std::shared_ptr<Timeline>& stream, uint64_t t
     if (access.view.empty()) continue;
     if (Block* block = CheckPlace(blocks, access)) placed.push_back({access, *block});
   }
-  if (task.rules != Rules::kInPlaceOperator) CheckAccessesApart(placed);
+  if (task.rules != Rules::kInPlaceOperator) CheckAccessesApart(placed, task.rules);
   for (const auto& [access, block] : placed) {
     CheckOrder(block, access, stream.get());
     if (task.rules == Rules::kCopy || (access.writes && !access.updates) || block.AnyWritten(access.touched()))

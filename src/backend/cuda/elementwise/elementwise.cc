@@ -1,3 +1,4 @@
+#include "backend/cuda/elementwise/compute_elements.h"
 #include "backend/cuda/elementwise/convert.h"
 #include "backend/cuda/prepare.h"
 
@@ -11,8 +12,16 @@ void RunConvert(const ConvertProblem& problem, const GpuStream& stream) {
   Check(LaunchConversion(conversion, stream.handle), "launch a cast");
 }
 
+void RunElementwise(const ElementwiseProblem& problem, const GpuStream& stream) {
+  Check(LaunchElementwise(LoopOf(problem), stream.handle), "launch an elementwise operator");
+}
+
 }  // namespace
 
 Prepared Prepare(ConvertProblem problem) { return MakeKernel<GpuStream>(std::move(problem), "convert", 0, RunConvert); }
+
+Prepared Prepare(ElementwiseProblem problem) {
+  return MakeKernel<GpuStream>(std::move(problem), "elementwise", 0, RunElementwise);
+}
 
 }  // namespace foothill::cuda

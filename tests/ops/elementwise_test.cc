@@ -1,0 +1,41 @@
+// Every row of the elementwise table, against its reference.
+#include "support/device.h"
+#include "support/elementwise_scene.h"
+
+namespace foothill::test {
+namespace {
+
+class ElementwiseOnEveryPath : public DeviceTest, public testing::WithParamInterface<ElementwiseDoors> {
+ protected:
+  void CheckSeeds(uint64_t seeds, const std::function<Shape(Random&)>& draw_shape) {
+    for (uint64_t seed = 0; seed < seeds * TestRounds() && !HasFailure(); ++seed) {
+      SCOPED_TRACE(testing::Message() << "seed " << seed);
+      Random random(seed * kElementwiseRows.size() + (GetParam().row - kElementwiseRows.data()));
+      const Shape shape = draw_shape(random);
+      CheckRandomElementwiseCall(GetParam(), shape, /*dense=*/seed % 3 == 0, random, stream);
+    }
+  }
+};
+
+TEST_P(ElementwiseOnEveryPath, AnyRankTypeAndLayout) {
+  CheckSeeds(60, [](Random& random) {
+    Shape shape(random.Between(0, random.Chance(0.3) ? 8 : 3));
+    for (int64_t& dim : shape) dim = random.Chance(0.02) ? 0 : random.Between(1, shape.size() > 3 ? 3 : 6);
+    if (!shape.empty() && shape.size() <= 3 && random.Chance(0.5)) shape.back() = random.Between(7, 70);
+    return shape;
+  });
+}
+
+TEST_P(ElementwiseOnEveryPath, LongRows) {
+  CheckSeeds(6, [](Random& random) { return Shape{random.Between(1, 3), random.OneOf({512, 1024, 777, 1301})}; });
+}
+
+TEST_P(ElementwiseOnEveryPath, EnoughForSeveralThreads) {
+  CheckSeeds(1, [](Random& random) { return Shape{3, random.Between(11, 14), random.Between(1000, 1100)}; });
+}
+
+INSTANTIATE_TEST_SUITE_P(, ElementwiseOnEveryPath, testing::ValuesIn(kElementwiseDoors),
+                         [](const auto& each) { return std::string(each.param.row->name); });
+
+}  // namespace
+}  // namespace foothill::test
