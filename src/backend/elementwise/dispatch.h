@@ -10,17 +10,17 @@
 
 namespace foothill {
 
-template <ElementwiseOperator kOp>
-inline constexpr size_t kInputsOf = RowOf(kOp).inputs();
+template <size_t kRow>
+inline constexpr size_t kInputsOf = kElementwiseRows[kRow].inputs();
 
-template <ElementwiseOperator kOp>
-inline constexpr bool kComputesIntegers = RowOf(kOp).promotion != Promotion::kFloat;
+template <size_t kRow>
+inline constexpr bool kComputesIntegers = kElementwiseRows[kRow].promotion != Promotion::kFloat;
 
-template <class Value, ElementwiseOperator kOp, class Functor, class Body>
+template <class Value, size_t kRow, class Functor, class Body>
 FOOTHILL_KERNEL_INLINE void WithFunctorOfRow(const Body& body) {
-  static_assert(kInputsOf<kOp> <= ElementwiseProblem::kMostInputs);
-  if constexpr (kComputesIntegers<kOp> || !std::is_same_v<Value, Integer>) {
-    body(Functor(), std::make_index_sequence<kInputsOf<kOp>>());
+  static_assert(kInputsOf<kRow> <= ElementwiseProblem::kMostInputs);
+  if constexpr (kComputesIntegers<kRow> || !std::is_same_v<Value, Integer>) {
+    body(Functor(), std::make_index_sequence<kInputsOf<kRow>>());
   }
 }
 
@@ -30,7 +30,7 @@ template <class Value, class Body>
 FOOTHILL_KERNEL_INLINE void WithFunctor(ElementwiseOperator op, const Body& body) {
 #define FOOTHILL_CASE(name, functor, ...) \
   case ElementwiseOperator::k##name:      \
-    return WithFunctorOfRow<Value, ElementwiseOperator::k##name, functors::functor>(body);
+    return WithFunctorOfRow<Value, static_cast<size_t>(ElementwiseOperator::k##name), functors::functor>(body);
   switch (op) { FOOTHILL_ELEMENTWISE_OPERATORS(FOOTHILL_CASE) }
 #undef FOOTHILL_CASE
 }
