@@ -22,7 +22,10 @@ GTEST_PASSED = r"\[  PASSED  \] (\d+)"
 NOT_ABOUT_THE_GPU = ["Faults.*", "Joining.*", "*FaultsAcross*", "*TwoHosts*", "SupportTable.*"]
 ATTENTION = "BlockSparseOnEveryPath.*:SelfAttentionOnEveryPath.*:AttentionTiling*"
 ONE_ATTENTION = "AttentionTiling.ManyTilesOfFewSteps"
-OTHER_KERNELS = "StridedSliceOnEveryPath.*:AtbOnEveryPath.*:ReductionsOnEveryPath.*:ExpertLayerOnEveryPath.Drawn*"
+OTHER_KERNELS = (
+    "StridedSliceOnEveryPath.*:AtbOnEveryPath.*:ReductionsOnEveryPath.*:ExpertLayerOnEveryPath.Drawn*:"
+    "*ElementwiseOnEveryPath.*"
+)
 
 
 def cuda_library_path() -> str:

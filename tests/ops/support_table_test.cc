@@ -10,6 +10,7 @@
 #include "hccl/hccl.h"
 #include "support/atb_call.h"
 #include "support/device.h"
+#include "support/elementwise_doors.h"
 #include "support/sparse_scene.h"
 
 namespace foothill::test {
@@ -89,6 +90,18 @@ bool SetsUpSelfAttention(aclDataType type, aclrtStream stream) {
   return SetsUp(param, inputs, stream);
 }
 
+// Its scalars are BOOL, which changes no promotion.
+bool PlansElementwise(const ElementwiseDoors& doors, aclDataType type) {
+  const DeviceTensor x(type, {4});
+  bool one = true;
+  const std::shared_ptr<aclScalar> scalar(aclCreateScalar(&one, ACL_BOOL), aclDestroyScalar);
+  std::vector<void*> handles(doors.row->parameters.size());
+  std::ranges::transform(doors.row->parameters, handles.begin(), [&](const ElementwiseParameter& parameter) {
+    return IsScalar(parameter.role) ? static_cast<void*>(scalar.get()) : x.get();
+  });
+  return Plans(doors.plan, handles);
+}
+
 // A communicator of this device alone.
 class LoneGroup {
  public:
@@ -109,7 +122,7 @@ class LoneGroup {
 };
 
 std::map<std::string, Probe> ProbesOn(aclrtStream stream) {
-  return {
+  std::map<std::string, Probe> probes = {
       {"`aclnnBlockSparseAttention`", [](aclDataType type) { return PlansBlockSparse(type, false); }},
       {"`aclnnBlockSparseAttention` with paged keys", [](aclDataType type) { return PlansBlockSparse(type, true); }},
       {"`aclnnBlockSparseAttentionGrad`", PlansBlockSparseGrad},
@@ -132,7 +145,7 @@ std::map<std::string, Probe> ProbesOn(aclrtStream stream) {
                       IntArray({1}).get(), 0, 0, 0, 0, 0, x.get());
        }},
       {"ATB `SelfAttentionOperation`", [stream](aclDataType type) { return SetsUpSelfAttention(type, stream); }},
-      {"ATB `ElewiseOperation`, a cast",
+      {"ATB `ElewiseOperation` as a cast",
        [stream](aclDataType type) {
          atb::infer::ElewiseParam param;
          param.elewiseType = atb::infer::ElewiseParam::ELEWISE_CAST;
@@ -146,6 +159,10 @@ std::map<std::string, Probe> ProbesOn(aclrtStream stream) {
          return SetsUp(param, {DeviceTensor(type, {4, 4})}, stream);
        }},
   };
+  for (const ElementwiseDoors& doors : kElementwiseDoors) {
+    probes["`" + std::string(doors.row->name) + "`"] = std::bind_front(PlansElementwise, doors);
+  }
+  return probes;
 }
 
 // This backend's column, by operator.
@@ -157,7 +174,10 @@ std::map<std::string, std::string> DocumentedTypes() {
     std::istringstream row(line.substr(1));
     std::vector<std::string> cells;
     for (std::string cell; std::getline(row, cell, '|');) cells.push_back(cell.substr(1, cell.size() - 2));
-    types[cells.at(0)] = cells.at(OnCuda() && cells.at(2) != "The same" ? 2 : 1);
+    std::istringstream names(cells.at(0));
+    for (std::string name; std::getline(names >> std::ws, name, ',');) {
+      types[name] = cells.at(OnCuda() && cells.at(2) != "The same" ? 2 : 1);
+    }
   }
   return types;
 }
