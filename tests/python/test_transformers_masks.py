@@ -124,7 +124,7 @@ def test_a_compiled_causal_mask_needs_no_token_mask(window):
     calls, visible = [], band(40, 40, (window or 40) - 1)[None, None]
     inputs = operands(visible)
     assert_near(torch.compile(layer, fullgraph=True, backend=backend)(*inputs), attention(*inputs, visible)[0])
-    assert [call.args[4] is None for call in calls] == [window != 39]
+    assert [call.args[5] is None for call in calls] == [window != 39]  # the argument `hide`
 
 
 @pytest.mark.parametrize("function", ["causal", "full", "prefix"])
