@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -104,7 +104,11 @@ def empty_like(like: Any) -> Any:
 
 
 def to_numpy(array: Any) -> Any:
-    return array.numpy(force=True) if is_torch(array) else np.asarray(array)
+    if not is_torch(array):
+        return np.asarray(array)
+    if _is_watched(sys.modules["torch"]):
+        on_host(array)  # so that a trace refuses other values
+    return array.numpy(force=True)
 
 
 def beside(array: Any, other: Any) -> Any:
@@ -114,6 +118,10 @@ def beside(array: Any, other: Any) -> Any:
     if isinstance(array, np.ndarray):
         return to_numpy(other)
     torch = sys.modules["torch"]
+    if isinstance(other, list | tuple) and any(
+        is_torch(each) for each in other
+    ):  # as_tensor would drop their gradients
+        return torch.stack([torch.as_tensor(each, device=array.device) for each in other])
     # PyTorch takes neither negative strides nor read-only memory.
     if isinstance(other, np.ndarray) and not torch.compiler.is_compiling():
         other = other if other.flags.writeable and min(other.strides, default=0) >= 0 else other.copy()
@@ -133,8 +141,9 @@ def on_host(value: Any) -> Any:
 
 
 def integer(value: Any) -> int:
-    if type(value) is int:
-        return value
+    """A symbolic size stays symbolic."""
+    if type(value) is int or type(value).__name__ == "SymInt":
+        return cast(int, value)
     return operator.index(on_host(value.reshape(()) if is_torch(value) else value))
 
 
@@ -142,10 +151,10 @@ def integers(values: Any) -> list[int]:
     return [value if type(value) is int else integer(value) for value in on_host(values)]
 
 
-def scale_of(xp: Any, scale: Any, features: Any) -> tuple[float, Any]:
-    """The scale as a number and None, or a placeholder and the tensor that PyTorch must see as an operand."""
+def scale_of(xp: Any, scale: Any) -> tuple[float | None, Any]:
+    """The scale, if given, as a number. If PyTorch must see it as an operand, a placeholder and then the tensor."""
     if scale is None:
-        return max(features if type(features) is int else on_host(features), 1) ** -0.5, None
+        return None, None
     if type(scale) is float or xp is np or not is_torch(scale):
         return float(scale), None
     if scale.numel() != 1:

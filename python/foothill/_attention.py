@@ -3,6 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
+import numpy as np
+
 from foothill import _arrays, _attention_call
 from foothill._arrays import Array
 from foothill._attention_call import NO_WINDOW, Settings
@@ -31,6 +33,7 @@ class _Options(TypedDict, total=False):
 
 
 def band_of(causal: bool, window: Window | None) -> tuple[int, int]:
+    causal = causal if type(causal) is bool else _arrays.on_host(causal)
     if window is None:
         return NO_WINDOW, 0 if causal else NO_WINDOW
     if not hasattr(window, "__len__") or len(window) != 2 or any(side is not None and side < 0 for side in window):
@@ -126,6 +129,7 @@ def block_sparse_attention(
             raise ValueError("give both q_lengths and kv_lengths: neither follows from the other here")
 
     before, after = band_of(causal, window)
+    given_masks = block_mask, hide
     if hide is not None:
         hide = _arrays.beside(q, hide)
         hide = hide[None] if hide.ndim == 3 else hide
@@ -134,11 +138,16 @@ def block_sparse_attention(
     if block_mask is not None:
         block_mask = _arrays.beside(q, block_mask)
 
-    scale, scale_tensor = _arrays.scale_of(xp, scale, q_shape[-1])
+    scale, scale_tensor = _arrays.scale_of(xp, scale)
     settings = Settings(block_shape, queries, keys, layout, scale, before, after)
     if _arrays.needs_dispatcher(xp, q, k, v, scale_tensor, block_mask, hide, block_table):
         from foothill import _torch_ops
 
+        # Autograd would not notice if a NumPy array changed before the backward pass.
+        block_mask, hide = (
+            xp.clone(mask) if isinstance(given, np.ndarray) else mask
+            for mask, given in zip((block_mask, hide), given_masks, strict=True)
+        )
         out, lse = _torch_ops.attention(q, k, v, scale_tensor, block_mask, hide, block_table, *settings)
     else:
         out, lse = _attention_call.forward(q, k, v, block_mask, hide, block_table, settings, return_lse)

@@ -16,7 +16,7 @@ class Settings(NamedTuple):
     q_lengths: Annotated[Sequence[int] | None, "SymInt[]?"]
     kv_lengths: Annotated[Sequence[int] | None, "SymInt[]?"]
     layout: Annotated[str, "str"]
-    scale: Annotated[float, "float"]
+    scale: Annotated[float | None, "float?"]  # None is 1 / sqrt(D), of the tensors that the call finally gets
     before: Annotated[int, "SymInt"] = NO_WINDOW  # around the diagonal that ends at the last key
     after: Annotated[int, "SymInt"] = NO_WINDOW
     ascend: Annotated[bool, "bool"] = False  # go through the aclnn operator, which alone reads the rest

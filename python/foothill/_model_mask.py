@@ -49,6 +49,16 @@ class ModelMask(Tensor):
         return self.clone()
 
     @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, _elements: Tensor) -> None:
+        raise NotImplementedError(
+            "the data of Foothill's attention mask cannot be replaced: use copy_, or another mask"
+        )
+
+    @property
     def was_read(self) -> bool:
         """If so, the model may have changed the elements too, and only they count."""
         return self._elements is not None or (self._cut_from is not None and self._cut_from.was_read)

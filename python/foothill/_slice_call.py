@@ -21,6 +21,11 @@ def empty_slice(x: Any, index: Sequence[Any]) -> Any:
     return _arrays.empty(x, _native.sliced_shape([int(size) for size in x.shape], index))
 
 
+def fake_slice(x: Any, *index: Any) -> Any:
+    """For bounds that may be symbolic."""
+    return empty_slice(x, [*([int(each) for each in bounds] for bounds in index[:3]), *index[3:]])
+
+
 def copy_slice(x: Any, index: Sequence[Any]) -> Any:
     out = empty_slice(x, index)
     _native.strided_slice(_arrays.place_of(x), _share(x, "x"), _share(out, "out"), index)

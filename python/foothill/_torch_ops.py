@@ -16,8 +16,8 @@ _INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? scale_tensor, Tensor? blocks, T
 _EXPERT_INPUTS = "Tensor x, Tensor weight, Tensor? bias"
 _SHARDING = "str ep_name, int ep, str tp_name, int tp, int shard_type, bool ascend"
 _INDEX = (
-    "int[] begin, int[] end, int[] strides, int begin_mask, int end_mask, int ellipsis_mask, int new_axis_mask, "
-    "int shrink_axis_mask"
+    "SymInt[] begin, SymInt[] end, SymInt[] strides, int begin_mask, int end_mask, int ellipsis_mask, "
+    "int new_axis_mask, int shrink_axis_mask"
 )
 
 
@@ -42,6 +42,10 @@ def _attend_backward(
     hide: Tensor | None,
     *fields: Any,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    if scale is not None and q.dtype == torch.float16:  # the scale's gradient comes from dq, which could underflow
+        dout, out, q, k, v = (x.float() for x in (dout, out, q, k, v))
+        *grads, dscale = _attend_backward(dout, dlse, out, lse, q, k, v, scale, blocks, hide, *fields)
+        return grads[0].half(), grads[1].half(), grads[2].half(), dscale
     settings = _settings(fields, scale)
     if settings.ascend:  # what Ascend's backward pass wants, and its forward pass does not
         dout, blocks = dout.contiguous(), None if blocks is None else blocks.bool()
@@ -57,7 +61,7 @@ def _attend_backward(
         dq, dk = dq.add_(more[0]), dk.add_(more[1])
     if scale is None:
         return dq, dk, dv, lse.new_empty(())
-    dscale = (dq.float() * q).masked_fill_(dq == 0, 0).sum() / settings.scale  # padding may hold NaN
+    dscale = (dq.float() * q).masked_fill_(dq == 0, 0).sum() / (float(scale) or 1)  # padding may hold NaN
     return dq.zero_() if moved else dq, dk, dv, dscale
 
 
@@ -131,7 +135,7 @@ strided_slice: Callable[..., Tensor] = define(
     "_strided_slice",
     f"(Tensor x, {_INDEX}) -> Tensor",
     lambda x, *index: _slice_call.copy_slice(x, index),
-    lambda x, *index: _slice_call.empty_slice(x, index),
+    _slice_call.fake_slice,
     Gradient(_remember_slice, lambda ctx, grad: (_slice_backward(grad, ctx.shape, *ctx.index),), linear=True),
 )
 _slice_backward: Callable[..., Tensor] = define(

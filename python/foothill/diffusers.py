@@ -74,6 +74,11 @@ class _Schedule:
         follows_steps = self.dense_steps > 0 or self.reuse_steps > 1
         if follows_steps and torch.jit.is_tracing():  # type: ignore[attr-defined]
             raise NotImplementedError("a trace cannot follow the steps: enable with dense_steps=0 and reuse_steps=1")
+        if follows_steps and torch._C._current_graph_task_id() != -1:
+            raise NotImplementedError(
+                "a recomputed model cannot follow the steps: use its enable_gradient_checkpointing(), or enable with "
+                "dense_steps=0 and reuse_steps=1"
+            )
         given = dict(zip(("hidden_states", "timestep"), arguments, strict=False)) | keywords
         latents, timestep = given["hidden_states"], float(given["timestep"].max())
         video = (latents.shape, latents.device)

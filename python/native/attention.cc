@@ -1,6 +1,7 @@
 // Translates Python's attention into the neutral front, or torch_npu's into the aclnn operator.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "call.h"
@@ -17,14 +18,14 @@ using AttentionArrays =
 
 // `Settings` in _attention_call.py.
 struct AttentionSettings {
-  using Fields = std::tuple<Dims, std::optional<Dims>, std::optional<Dims>, std::string_view, double, int64_t, int64_t,
-                            bool, std::string_view, int64_t, int64_t>;
+  using Fields = std::tuple<Dims, std::optional<Dims>, std::optional<Dims>, std::string_view, std::optional<double>,
+                            int64_t, int64_t, bool, std::string_view, int64_t, int64_t>;
 
   Dims block_shape;
   std::optional<Dims> query_lengths;
   std::optional<Dims> key_lengths;
   std::string_view layout;
-  double scale;
+  std::optional<double> scale;
   int64_t before;
   int64_t after;
   bool ascend;
@@ -60,7 +61,7 @@ class AttentionCall : public Call {
     arguments.query_layout = settings_.layout;
     arguments.key_layout = settings_.key_layout;
     arguments.kv_heads = settings_.kv_heads;
-    arguments.scale = settings_.scale;
+    arguments.scale = Scale();
     arguments.inner_precise = settings_.inner_precise;
     arguments.lse_flag = given_.lse ? 1 : 0;
     return arguments;
@@ -84,7 +85,7 @@ class AttentionCall : public Call {
         .block_mask = pointer(given_.block_mask),
         .block_shape = {settings_.block_shape.at(0), settings_.block_shape.at(1)},
         .band = {side(settings_.before), side(settings_.after), /*bottom_right=*/true},
-        .scale = static_cast<float>(settings_.scale),
+        .scale = static_cast<float>(Scale()),
     };
     if (given_.block_mask) Broadcast(*given_.block_mask, request);
     if (const auto& hide = given_.token_mask) {
@@ -107,6 +108,11 @@ class AttentionCall : public Call {
   }
 
  private:
+  double Scale() const {
+    const Dims& shape = given_.query->shape;
+    return settings_.scale.value_or(1 / std::sqrt(shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1)));
+  }
+
   // Gives the mask one plane per sequence and head. One that does not fit is left for the front to name.
   static void Broadcast(TensorView& mask, const AttentionRequest& request) {
     if (mask.rank() < 2 || mask.rank() > 4) return;

@@ -68,6 +68,23 @@ def test_gradient_of_a_learned_scale(value):
     )
 
 
+def test_a_small_scale_keeps_its_gradient_in_float16():
+    q, k, v, dout = (torch.randn(1, 2, 64, 32).half() for _ in range(4))
+    scale, dout = torch.tensor(1e-4, requires_grad=True), dout * 1e-4
+    (grad,) = torch.autograd.grad(block_sparse_attention(q, k, v, scale=scale), scale, dout)
+    (expected,) = torch.autograd.grad(attention(q, k, v, scale=scale)[0], scale, dout.double())
+    torch.testing.assert_close(grad, expected, rtol=2e-3, atol=0)
+
+
+@pytest.mark.parametrize(("name", "side"), [("block_mask", 2), ("hide", 32)])
+def test_a_numpy_mask_may_be_refilled_before_the_backward_pass(name, side):
+    x, mask = torch.randn(1, 1, 32, 8, requires_grad=True), torch.eye(side).bool().numpy()
+    losses = [block_sparse_attention(x, x, x, block_shape=(16, 16), **{name: mask}).square().sum() for _ in range(2)]
+    (before,) = torch.autograd.grad(losses[0], x)
+    mask[:] = ~mask
+    assert torch.equal(torch.autograd.grad(losses[1], x)[0], before)
+
+
 def test_nan_in_padding_does_not_reach_the_scale():
     x, scale = torch.randn(1, 2, 40, 32), torch.tensor(0.2, requires_grad=True)
     padded = torch.nn.functional.pad(x, (0, 0, 0, 9), value=torch.nan)

@@ -98,6 +98,14 @@ def test_checkpointing_recomputes_each_call_as_it_first_ran(model, reuse_steps):
     assert_near(gradient(), expected, 1e-6)
 
 
+def test_checkpointing_the_whole_model_cannot_follow_the_steps(model):
+    foothill.diffusers.enable(model, dense_steps=1, tile=TILE)
+    with torch.enable_grad():
+        out = torch.utils.checkpoint.checkpoint(denoise, model, use_reentrant=False)
+        with pytest.raises(NotImplementedError, match="a recomputed model cannot follow"):
+            out.sum().backward()
+
+
 def test_one_layer_may_go_back_to_the_stock_processor(model, calls):
     expected, stock = denoise(model), model.blocks[0].attn1.processor
     foothill.diffusers.enable(model, density=1, dense_steps=0, tile=TILE)

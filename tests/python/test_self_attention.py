@@ -82,6 +82,8 @@ def test_gradient_works_or_is_refused():
         assert_near(*grads)
     with pytest.raises(NotImplementedError, match="no backward pass with bias"):
         self_attention(*qkv, bias=torch.zeros(200, 200))
+    with pytest.raises(NotImplementedError, match="no backward pass with bias"):
+        self_attention(*inputs(), causal=True, alibi_slopes=list(torch.ones(4, requires_grad=True)))
 
 
 @pytest.mark.parametrize(

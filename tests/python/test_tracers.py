@@ -88,6 +88,33 @@ def test_graph_computes_on_new_inputs(name, tracer, x):
     assert torch.equal(graph(x), OPERATORS[name](x))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: self_attention(x, x, x),
+        lambda x: self_attention(x, x, x[..., :4], causal=True),
+        lambda x: self_attention(x, x, x, [3, x.shape[0] - 3]),
+        lambda x: block_sparse_attention(x[None], x[None], x[None]),
+        lambda x: strided_slice(x, [1], [x.shape[0] - 1]),
+    ],
+)
+def test_symbolic_graph_computes_on_other_sizes(function):
+    graph, x = make_fx(function, tracing_mode="symbolic")(normal(12, 2, 8)), normal(20, 2, 32)
+    assert torch.equal(graph(x), function(x))
+
+
+@pytest.mark.parametrize("tracer", ["make_fx", "jit"])
+@pytest.mark.parametrize(
+    "use", [lambda x, flags: x * masks.density(flags), lambda x, flags: self_attention(x, x, x, causal=flags[0])]
+)
+def test_a_graph_refuses_other_values_than_it_read(tracer, use, x):
+    flags = torch.tensor([True, False])
+    graph = TRACERS[tracer](lambda flags: use(x, flags), flags)
+    assert torch.equal(graph(flags), use(x, flags))
+    with pytest.raises(RuntimeError, match="when this graph was traced"):
+        graph(torch.tensor([False, False]))
+
+
 class SeenByDispatch(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
         self.seen.append(str(function))

@@ -127,6 +127,13 @@ def test_a_compiled_causal_mask_needs_no_token_mask(window):
     assert [call.args[5] is None for call in calls] == [window != 39]  # the argument `hide`
 
 
+def test_a_mask_refuses_new_data():
+    mask, visible = masks_for("causal", "prompt", None)
+    assert torch.equal(mask.data == 0, visible.expand(mask.shape))
+    with pytest.raises(NotImplementedError, match="cannot be replaced"):
+        mask.data = torch.zeros(mask.shape)
+
+
 @pytest.mark.parametrize("function", ["causal", "full", "prefix"])
 def test_a_model_may_write_to_its_mask(function):
     mask, visible = masks_for(function, "prompt", None)
