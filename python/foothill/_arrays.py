@@ -118,9 +118,8 @@ def beside(array: Any, other: Any) -> Any:
     if isinstance(array, np.ndarray):
         return to_numpy(other)
     torch = sys.modules["torch"]
-    if isinstance(other, list | tuple) and any(
-        is_torch(each) for each in other
-    ):  # as_tensor would drop their gradients
+    # as_tensor would drop the gradients of tensors in a list.
+    if isinstance(other, list | tuple) and any(is_torch(each) for each in other):
         return torch.stack([torch.as_tensor(each, device=array.device) for each in other])
     # PyTorch takes neither negative strides nor read-only memory.
     if isinstance(other, np.ndarray) and not torch.compiler.is_compiling():

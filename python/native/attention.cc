@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "call.h"
-#include "core/error.h"
 #include "ops/attention/masks.h"
 #include "ops/block_sparse_attention/block_sparse_attention.h"
 
@@ -88,10 +87,7 @@ class AttentionCall : public Call {
         .scale = static_cast<float>(Scale()),
     };
     if (given_.block_mask) Broadcast(*given_.block_mask, request);
-    if (const auto& hide = given_.token_mask) {
-      if (!IsFlagType(hide->type)) Refuse("attenMask is {}, expected INT8, UINT8 or BOOL", NameOf(hide->type));
-      request.token_mask = &*hide;
-    }
+    if (given_.token_mask) HideKeys(*given_.token_mask, request);
     return request;
   }
 

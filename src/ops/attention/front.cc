@@ -20,11 +20,6 @@ void ReadAttentionTypes(const AttentionRequest& request, AttentionProblem& probl
   problem.output_type = quantized && IsHalf(request.output.type) ? request.output.type : type;
 }
 
-void CheckLayoutRank(const TensorView& view, std::string_view name, Layout layout) {
-  if (view.rank() == RankOf(layout)) return;
-  Refuse("{} is {}, expected {} dims for layout {}", name, ToString(view.shape), RankOf(layout), NameOf(layout));
-}
-
 void ReadAttentionInputs(const AttentionRequest& request, AttentionProblem& problem) {
   const TensorView& query = request.query;
   const TensorView& key = request.key;

@@ -13,6 +13,11 @@ std::string_view NameOf(Layout layout) {
   return layout == Layout::kTnd ? "TND" : layout == Layout::kBnsd ? "BNSD" : "BSND";
 }
 
+void CheckLayoutRank(const TensorView& view, std::string_view name, Layout layout) {
+  if (view.rank() == RankOf(layout)) return;
+  Refuse("{} is {}, expected {} dims for layout {}", name, ToString(view.shape), RankOf(layout), NameOf(layout));
+}
+
 Layout ParseLayout(std::string_view text, std::string_view name) {
   for (const Layout layout : {Layout::kTnd, Layout::kBnsd, Layout::kBsnd}) {
     if (text == NameOf(layout)) return layout;

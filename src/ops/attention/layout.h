@@ -20,6 +20,7 @@ constexpr size_t TokenAxis(Layout layout) { return layout == Layout::kTnd ? 0 : 
 HeadsView HeadsOf(const TensorView& view, Layout layout);
 
 std::string_view NameOf(Layout layout);
+void CheckLayoutRank(const TensorView& view, std::string_view name, Layout layout);
 // `name` is the argument that holds the text.
 FOOTHILL_PRIVATE Layout ParseLayout(std::string_view text, std::string_view name);
 

@@ -56,6 +56,11 @@ TokenMask TokenMaskOf(const TensorView& mask, const AttentionProblem& problem) {
 
 }  // namespace
 
+void HideKeys(const TensorView& mask, AttentionRequest& request) {
+  if (!IsFlagType(mask.type)) Refuse("attenMask is {}, expected INT8, UINT8 or BOOL", NameOf(mask.type));
+  request.token_mask = &mask;
+}
+
 Lengths MaskedRows(const AttentionRequest& request, const AttentionProblem& problem) {
   Lengths rows = LongestOf(problem.sequences);
   if (request.layout == Layout::kTnd) return rows;

@@ -53,13 +53,13 @@ class BlockSparseTranslator {
   }
 
   void ReadLayout() {
-    layout_name_ = Required(arguments_.query_layout, "qInputLayout");
+    const std::string_view query_layout = Required(arguments_.query_layout, "qInputLayout");
     const std::string_view key_layout = Required(arguments_.key_layout, "kvInputLayout");
-    layout_ = ParseLayout(layout_name_, "qInputLayout");
+    layout_ = ParseLayout(query_layout, "qInputLayout");
     if (IsPagedLayout(key_layout)) {
       if (!paged_) Refuse("kvInputLayout is {}, which needs a blockTable", Quoted(key_layout));
     } else if (ParseLayout(key_layout, "kvInputLayout") != layout_) {
-      Refuse("kvInputLayout is {}, expected {} like qInputLayout", key_layout, layout_name_);
+      Refuse("kvInputLayout is {}, expected {} like qInputLayout", key_layout, query_layout);
     }
     if (layout_ == Layout::kBsnd) policy_.Unportable("the BSND layout needs a recent CANN release");
   }
@@ -88,9 +88,7 @@ class BlockSparseTranslator {
 
   void CheckRanks() const {
     for (const auto& [view, name] : {std::pair{&query_, "query"}, {&key_, "key"}, {&value_, "value"}}) {
-      if (view->rank() != RankOf(layout_) && (view == &query_ || !paged_)) {
-        Refuse("{} is {}, expected {} dims for layout {}", name, ToString(view->shape), RankOf(layout_), layout_name_);
-      }
+      if (view == &query_ || !paged_) CheckLayoutRank(*view, name, layout_);
       if (!view->contiguous()) {
         policy_.Unportable("query, key or value is strided, which Ascend documents as unsupported");
       }
@@ -189,7 +187,6 @@ class BlockSparseTranslator {
   const TensorView& key_;
   const TensorView& value_;
   Layout layout_ = Layout::kTnd;
-  std::string_view layout_name_;
   TensorView key_pages_;
   TensorView value_pages_;
   std::optional<AttentionRequest> request_;

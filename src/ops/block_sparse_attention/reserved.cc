@@ -46,8 +46,7 @@ void TranslateMaskType(const BlockSparseAttentionArguments& arguments, Attention
   const auto& mask = arguments.token_mask;
   if (mode == SparseMode::kDefault || mode == SparseMode::kExplicit) {
     if (mask) {
-      if (!IsFlagType(mask->type)) Refuse("attenMask is {}, expected INT8, UINT8 or BOOL", NameOf(mask->type));
-      request.token_mask = &*mask;
+      HideKeys(*mask, request);
       if (mode == SparseMode::kDefault) request.band = WindowOf(arguments, false);
     } else if (mode == SparseMode::kExplicit) {
       Refuse("attenMask is null, but maskType 1 needs it");

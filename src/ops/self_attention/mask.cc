@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "ops/atb_refusal.h"
+#include "ops/attention/masks.h"
 #include "ops/self_attention/heads.h"
 
 namespace foothill {
@@ -31,8 +32,7 @@ void SelfAttentionMask::CheckType(const TensorView& mask) {
   using Meaning = TokenMask::Meaning;
   tokens_.type = mask.type;
   const bool alibi = has_.slopes || param_.maskType == MaskParam::MASK_TYPE_ALIBI;
-  const bool bytes = mask.type == DType::kInt8 || mask.type == DType::kUint8 || mask.type == DType::kBool;
-  if (bytes && !alibi && !nz_) {
+  if (IsFlagType(mask.type) && !alibi && !nz_) {
     policy_.Unportable("mask has one byte per key, which only Ascend 950 takes, and not with a window");
     return;
   }
