@@ -1,0 +1,23 @@
+// Sums along some dims.
+#ifndef FOOTHILL_ACLNNOP_REDUCE_SUM_H
+#define FOOTHILL_ACLNNOP_REDUCE_SUM_H
+
+#include "aclnn/aclnn_base.h"
+#include "aclnn_util.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// No dims mean all. self is converted to dtype first, and out has that type.
+ACLNN_API aclnnStatus aclnnReduceSumGetWorkspaceSize(const aclTensor* self, const aclIntArray* dims, bool keepDims,
+                                                     aclDataType dtype, aclTensor* out, uint64_t* workspaceSize,
+                                                     aclOpExecutor** executor);
+ACLNN_API aclnnStatus aclnnReduceSum(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                                     aclrtStream stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
