@@ -14,7 +14,7 @@ set(for_all_targets attention/wide.cc)
 set(for_real_targets attention/thin.cc attention/backward/patch.cc matmul/block.cc)
 set(for_float_targets
   attention/classify_mask.cc attention/merge_parts.cc combine/reduction.cc copy/strided.cc
-  elementwise/compute_elements.cc elementwise/convert_run.cc)
+  elementwise/compute_elements.cc)
 foreach(kernels for_all_targets for_real_targets for_float_targets)
   list(TRANSFORM ${kernels} PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/)
 endforeach()

@@ -79,6 +79,11 @@ Cost CostOf(const MatmulProblem& problem, Queue& /*queue*/) {
   return {"matmul", 2.0 * static_cast<double>(problem.left.elements()) * static_cast<double>(problem.columns())};
 }
 
+Cost CostOf(const IndexProblem& problem, Queue& /*queue*/) {
+  const int64_t slices = problem.kind == IndexProblem::Kind::kRepeat ? problem.picked_count : problem.index.elements();
+  return {.work = "index", .bytes = slices * problem.to.elements() * SizeOf(problem.to.type)};
+}
+
 Cost CostOf(const ClearProblem& problem, Queue& /*queue*/) { return Writes("fill", problem.to); }
 Cost CostOf(const CombineProblem& problem, Queue& /*queue*/) { return Writes("reduce", problem.output); }
 Cost CostOf(const ConvertProblem& problem, Queue& /*queue*/) { return Writes("cast", problem.to); }

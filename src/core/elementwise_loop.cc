@@ -1,60 +1,85 @@
 #include "core/elementwise_loop.h"
 
-#include <algorithm>
-#include <numeric>
 #include <span>
+
+#include "core/elementwise_functors.h"
 
 namespace foothill {
 namespace {
 
-// Calls visit(view, operand) for the output and each input that is a tensor.
-template <class Visit>
-void ForEachLoopTensor(const ElementwiseProblem& problem, ElementwiseLoop& loop, const Visit& visit) {
-  visit(problem.output, loop.output);
-  for (size_t index = 0; index < problem.inputs.size(); ++index) {
-    if (const auto* view = std::get_if<TensorView>(&problem.inputs[index])) visit(*view, loop.inputs[index]);
+LoopOperand LoopOperandOf(const TensorView& view) { return {LoopOperand::Source::kTensor, view.type, view.data}; }
+
+// Null for a scalar.
+using InputStrides = std::array<const Dims*, ElementwiseProblem::kMostInputs>;
+
+void AppendOuterAxis(const TensorView& output, const InputStrides& inputs, size_t axis, ElementwiseLoop& loop) {
+  const int last = loop.rank - 1;
+  bool continues = last >= 0;
+  const auto append = [&](const Dims& strides, LoopOperand& operand) {
+    operand.strides[loop.rank] = strides[axis];
+    continues = continues && strides[axis] == operand.strides[last] * loop.counts[last];
+  };
+  append(output.strides, loop.output);
+  for (int input = 0; input < loop.input_count; ++input) {
+    if (inputs[input] != nullptr) append(*inputs[input], loop.inputs[input]);
+  }
+  if (continues) {
+    loop.counts[last] *= output.shape[axis];
+  } else {
+    loop.counts[loop.rank++] = output.shape[axis];
   }
 }
 
-void AppendOuterAxis(const ElementwiseProblem& problem, size_t axis, ElementwiseLoop& loop) {
-  const int last = loop.rank - 1;
-  bool continues = last >= 0;
-  ForEachLoopTensor(problem, loop, [&](const TensorView& view, LoopOperand& operand) {
-    operand.strides[loop.rank] = view.strides[axis];
-    continues = continues && view.strides[axis] == operand.strides[last] * loop.counts[last];
-  });
-  if (continues) {
-    loop.counts[last] *= problem.output.shape[axis];
-  } else {
-    loop.counts[loop.rank++] = problem.output.shape[axis];
+void SetLoopAxes(const TensorView& output, const InputStrides& inputs, ElementwiseLoop& loop) {
+  loop.output = LoopOperandOf(output);
+  loop.elements = output.elements();
+  std::array<size_t, ElementwiseProblem::kHighestRank> order{};
+  size_t* end = order.data();
+  for (size_t axis = output.shape.size(); axis-- > 0;) {
+    if (output.shape[axis] == 1) continue;
+    size_t* place = end++;
+    for (; place != order.data() && output.strides[place[-1]] > output.strides[axis]; --place) *place = place[-1];
+    *place = axis;
   }
+  for (const size_t axis : std::span(order.data(), end)) AppendOuterAxis(output, inputs, axis, loop);
+  if (loop.rank == 0) loop.counts[loop.rank++] = 1;
+}
+
+// A type that holds all that matters of `from`.
+DType TypeToConvertIn(DType to, DType from) {
+  if (to == DType::kFloat64 || from == DType::kFloat64) return DType::kFloat64;
+  return IsFloat(to) || IsFloat(from) ? DType::kFloat32 : DType::kInt64;
 }
 
 }  // namespace
 
 ElementwiseLoop LoopOf(const ElementwiseProblem& problem) {
-  const TensorView& output = problem.output;
-  ElementwiseLoop loop{.op = problem.op,
-                       .promoted = problem.promoted,
-                       .elements = output.elements(),
-                       .input_count = static_cast<int>(problem.inputs.size())};
-  for (size_t index = 0; index < problem.inputs.size(); ++index) {
-    if (const auto* scalar = std::get_if<ScalarValue>(&problem.inputs[index])) {
-      loop.inputs[index] = {.real = static_cast<float>(scalar->real), .integer = scalar->integer};
+  ElementwiseLoop loop{.functor = problem.functor, .promoted = problem.promoted};
+  InputStrides strides{};
+  for (const ElementwiseInput& input : problem.inputs) {
+    LoopOperand& operand = loop.inputs[loop.input_count];
+    if (const auto* view = std::get_if<TensorView>(&input)) {
+      operand = LoopOperandOf(*view);
+      strides[loop.input_count] = &view->strides;
+    } else if (const auto* scalar = std::get_if<ScalarValue>(&input)) {
+      operand.real = scalar->real;
+      operand.integer = scalar->integer;
+    } else {
+      operand.source = LoopOperand::Source::kRamp;
+      strides[loop.input_count] = &std::get<Ramp>(input).steps;
     }
+    ++loop.input_count;
   }
-  ForEachLoopTensor(problem, loop, [](const TensorView& view, LoopOperand& operand) {
-    operand = {.data = view.data, .type = view.type};
-  });
+  SetLoopAxes(problem.output, strides, loop);
+  return loop;
+}
 
-  LoopAxes axes;
-  const std::span order(axes.data(), output.shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int64_t axis) { return output.strides[axis]; });
-  for (const int64_t axis : order) {
-    if (output.shape[axis] != 1) AppendOuterAxis(problem, axis, loop);
-  }
-  if (loop.rank == 0) loop.counts[loop.rank++] = 1;
+ElementwiseLoop LoopOf(const ConvertProblem& problem) {
+  ElementwiseLoop loop{.functor = ElementwiseFunctor::kCopy,
+                       .promoted = TypeToConvertIn(problem.to.type, problem.from.type),
+                       .input_count = 1,
+                       .inputs = {LoopOperandOf(problem.from)}};
+  SetLoopAxes(problem.to, {&problem.from.strides}, loop);
   return loop;
 }
 

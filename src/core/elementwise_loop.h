@@ -14,27 +14,36 @@ namespace foothill {
 using LoopAxes = std::array<int64_t, ElementwiseProblem::kHighestRank>;
 
 struct LoopOperand {
-  std::byte* data = nullptr;  // null for a scalar
+  enum class Source : uint8_t { kScalar, kTensor, kRamp };
+
+  Source source = Source::kScalar;
   DType type = DType::kUndefined;
-  LoopAxes strides{};  // in elements
+  std::byte* data = nullptr;
+  LoopAxes strides{};  // in elements, or a ramp's steps
 
   // A scalar, for each way of computing.
-  float real = 0;
+  double real = 0;
   int64_t integer = 0;
 };
 
 struct ElementwiseLoop {
-  ElementwiseOperator op;
+  ElementwiseFunctor functor;
   DType promoted;
   int64_t elements = 0;
   int rank = 0;  // at least 1
+  int input_count = 0;
   LoopAxes counts{};
   LoopOperand output{};
-  int input_count = 0;
   std::array<LoopOperand, ElementwiseProblem::kMostInputs> inputs{};
+
+  void Bind(const Binder& bind) {
+    bind(output.data);
+    for (LoopOperand& input : inputs) bind(input.data);
+  }
 };
 
 // Sorts the axes by the output's strides, and merges those that are one run in every operand.
 FOOTHILL_PRIVATE ElementwiseLoop LoopOf(const ElementwiseProblem& problem);
+FOOTHILL_PRIVATE ElementwiseLoop LoopOf(const ConvertProblem& problem);
 
 }  // namespace foothill

@@ -11,23 +11,6 @@
 namespace foothill::fuzz {
 namespace {
 
-struct Planned {
-  uint64_t size = 0;
-  aclOpExecutor* executor = nullptr;
-
-  bool Launch(aclnnStatus planned, decltype(aclnnStridedSlice)* launch, Arena& arena) const {
-    if (!Accepted(planned)) return false;
-    aclrtStream stream = StreamOf(0);
-    void* workspace = arena.Workspace(size);
-    if (!arena.Runnable() || !Accepted(launch(workspace, size, executor, stream))) {
-      aclDestroyAclOpExecutor(executor);
-      return false;
-    }
-    Finish(stream);
-    return true;
-  }
-};
-
 // What the forward and the backward pass share. Dims may turn hostile for all tensors at once, so that they agree.
 struct SparseArguments {
   SparseArguments(Input& in, Arena& memory, bool may_page) : input(in), arena(memory) {
@@ -141,9 +124,14 @@ bool FuzzElementwise(Input& input) {
   Shape shape(input.Between(0, input.OneIn(4) ? 8 : 3));
   for (int64_t& size : shape) size = input.Hostile(input.Between(1, shape.size() > 3 ? 4 : 50));
 
+  int64_t mode = input.Hostile(input.Between(0, 2));
   std::vector<void*> handles;
   for (const auto& [role, name] : doors.row->parameters) {
-    const aclDataType type = input.OneIn(4) ? any_type() : usual_type;
+    if (IsMode(role)) {
+      handles.push_back(&mode);
+      continue;
+    }
+    const aclDataType type = role == Role::kMask ? ACL_BOOL : input.OneIn(4) ? any_type() : usual_type;
     Shape own = shape;
     if (role == Role::kInput && input.OneIn(4)) {
       own.erase(own.begin(), own.begin() + input.Between(0, std::ssize(own)));

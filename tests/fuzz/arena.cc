@@ -130,4 +130,16 @@ void Finish(aclrtStream stream) {
   if (status != 0 && status != ACL_ERROR_RT_AICORE_EXCEPTION) Require(false, aclGetRecentErrMsg());
 }
 
+bool Planned::Launch(aclnnStatus planned, SecondPhase* launch, Arena& arena) const {
+  if (!Accepted(planned)) return false;
+  aclrtStream stream = StreamOf(0);
+  void* workspace = arena.Workspace(size);
+  if (!arena.Runnable() || !Accepted(launch(workspace, size, executor, stream))) {
+    aclDestroyAclOpExecutor(executor);
+    return false;
+  }
+  Finish(stream);
+  return true;
+}
+
 }  // namespace foothill::fuzz

@@ -40,6 +40,7 @@ class Arena {
 // Each makes one call from the input, and returns whether it was launched.
 bool FuzzStridedSlice(Input& input);
 bool FuzzElementwise(Input& input);
+bool FuzzCopy(Input& input);
 bool FuzzBlockSparseAttention(Input& input);
 bool FuzzBlockSparseAttentionGrad(Input& input);
 bool FuzzSelfAttention(Input& input);
@@ -57,5 +58,16 @@ bool Accepted(aclnnStatus status);
 
 // Data such as a page table may be bad, which is found only while the work runs.
 void Finish(aclrtStream stream);
+
+// What a first phase gives.
+struct Planned {
+  using SecondPhase = aclnnStatus(void*, uint64_t, aclOpExecutor*, aclrtStream);
+
+  // Returns whether the call was accepted and launched.
+  bool Launch(aclnnStatus planned, SecondPhase* launch, Arena& arena) const;
+
+  uint64_t size = 0;
+  aclOpExecutor* executor = nullptr;
+};
 
 }  // namespace foothill::fuzz

@@ -16,6 +16,7 @@ struct FuzzedCall {
 std::array fuzzed_calls = {
     FuzzedCall{"StridedSlice", FuzzStridedSlice},
     FuzzedCall{"elementwise operators", FuzzElementwise},
+    FuzzedCall{"copy, fill and index operators", FuzzCopy},
     FuzzedCall{"BlockSparseAttention", FuzzBlockSparseAttention},
     FuzzedCall{"BlockSparseAttentionGrad", FuzzBlockSparseAttentionGrad},
     FuzzedCall{"SelfAttention", FuzzSelfAttention},

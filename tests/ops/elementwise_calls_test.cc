@@ -55,10 +55,13 @@ struct ElementwiseCalls : testing::Test, Calls {};
 TEST_F(ElementwiseCalls, EveryParameterRefusesNullAndOtherTypes) {
   const DeviceTensor tensor = Holding({1, 2});
   const auto scalar = ScalarOf(1.0F);
+  const DeviceTensor mask(ACL_BOOL, {2});
+  int64_t mode = 0;
   for (const ElementwiseDoors& doors : kElementwiseDoors) {
     std::vector<void*> valid;
     for (const auto& [role, name] : doors.row->parameters) {
-      valid.push_back(IsScalar(role) ? static_cast<void*>(scalar.get()) : tensor.get());
+      void* const data = role == Role::kMask ? mask.get() : tensor.get();
+      valid.push_back(IsMode(role) ? &mode : IsScalar(role) ? scalar.get() : data);
     }
     for (size_t index = 0; index < valid.size(); ++index) {
       const auto& [role, name] = doors.row->parameters[index];
@@ -68,10 +71,20 @@ TEST_F(ElementwiseCalls, EveryParameterRefusesNullAndOtherTypes) {
         return doors.plan(handles, &size, &executor);
       };
       const std::string is = std::string(doors.row->name) + ": " + std::string(name) + " is ";
-      EXPECT_REFUSED(plan_with(nullptr), kNull, is + "null");
+      if (IsMode(role)) {
+        for (int64_t other : {-1, 3}) EXPECT_REFUSED(plan_with(&other), kInvalid, is + std::to_string(other));
+        continue;
+      }
+      if (!doors.row->MayOmit(role)) {
+        EXPECT_REFUSED(plan_with(nullptr), kNull, is + "null");
+      }
       if (IsScalar(role)) {
         EXPECT_REFUSED(plan_with(ScalarOf(0.0, ACL_COMPLEX64).get()), kInvalid, is + "COMPLEX64, expected a scalar");
         EXPECT_REFUSED(plan_with(tensor.get()), kInvalid, "aclScalar");
+        continue;
+      }
+      if (role == Role::kMask) {
+        EXPECT_REFUSED(plan_with(tensor.get()), kInvalid, is + "FLOAT, expected BOOL");
         continue;
       }
       EXPECT_REFUSED(plan_with(DeviceTensor(ACL_DOUBLE, {2}).get()), kInvalid, is + "DOUBLE, expected one of FLOAT,");

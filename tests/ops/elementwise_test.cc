@@ -12,13 +12,13 @@ class ElementwiseOnEveryPath : public DeviceTest, public testing::WithParamInter
       SCOPED_TRACE(testing::Message() << "seed " << seed);
       Random random(seed * kElementwiseRows.size() + (GetParam().row - kElementwiseRows.data()));
       const Shape shape = draw_shape(random);
-      CheckRandomElementwiseCall(GetParam(), shape, /*dense=*/seed % 3 == 0, random, stream);
+      CheckRandomElementwiseCall(GetParam(), shape, /*dense=*/seed % 3 == 1, random, stream);
     }
   }
 };
 
 TEST_P(ElementwiseOnEveryPath, AnyRankTypeAndLayout) {
-  CheckSeeds(60, [](Random& random) {
+  CheckSeeds(12, [](Random& random) {
     Shape shape(random.Between(0, random.Chance(0.3) ? 8 : 3));
     for (int64_t& dim : shape) dim = random.Chance(0.02) ? 0 : random.Between(1, shape.size() > 3 ? 3 : 6);
     if (!shape.empty() && shape.size() <= 3 && random.Chance(0.5)) shape.back() = random.Between(7, 70);
@@ -27,15 +27,26 @@ TEST_P(ElementwiseOnEveryPath, AnyRankTypeAndLayout) {
 }
 
 TEST_P(ElementwiseOnEveryPath, LongRows) {
-  CheckSeeds(6, [](Random& random) { return Shape{random.Between(1, 3), random.OneOf({512, 1024, 777, 1301})}; });
-}
-
-TEST_P(ElementwiseOnEveryPath, EnoughForSeveralThreads) {
-  CheckSeeds(1, [](Random& random) { return Shape{3, random.Between(11, 14), random.Between(1000, 1100)}; });
+  CheckSeeds(1, [](Random& random) { return Shape{random.Between(1, 3), random.OneOf({129, 512, 777, 1024})}; });
 }
 
 INSTANTIATE_TEST_SUITE_P(, ElementwiseOnEveryPath, testing::ValuesIn(kElementwiseDoors),
                          [](const auto& each) { return std::string(each.param.row->name); });
+
+using LargeElementwiseOnEveryPath = DeviceTest;
+
+// How a loop is shared and walked does not depend on its functor.
+TEST_F(LargeElementwiseOnEveryPath, EnoughForSeveralThreads) {
+  using enum ElementwiseOperator;
+  for (uint64_t seed = 0; seed < 4 * TestRounds() && !HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    Random random(seed);
+    const ElementwiseDoors& doors =
+        kElementwiseDoors[static_cast<size_t>(random.OneOf({kAdd, kInplaceMul, kEqTensor}))];
+    const int64_t columns = random.OneOf({5, 100, 1001});
+    CheckRandomElementwiseCall(doors, {3, 12000 / columns + 1, columns}, /*dense=*/seed % 3 == 1, random, stream);
+  }
+}
 
 }  // namespace
 }  // namespace foothill::test

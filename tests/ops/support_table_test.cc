@@ -9,6 +9,7 @@
 #include "aclnnop/aclnn_strided_slice.h"
 #include "hccl/hccl.h"
 #include "support/atb_call.h"
+#include "support/copy_scene.h"
 #include "support/device.h"
 #include "support/elementwise_doors.h"
 #include "support/sparse_scene.h"
@@ -90,15 +91,18 @@ bool SetsUpSelfAttention(aclDataType type, aclrtStream stream) {
   return SetsUp(param, inputs, stream);
 }
 
-// Its scalars are BOOL, which changes no promotion.
+// Its scalars are BOOL, which changes no promotion. An output that is not an input may be FLOAT.
 bool PlansElementwise(const ElementwiseDoors& doors, aclDataType type) {
   const DeviceTensor x(type, {4});
-  bool one = true;
+  const DeviceTensor mask(ACL_BOOL, {4});
+  const DeviceTensor out(ACL_FLOAT, {4});
+  int64_t one = 1;
   const std::shared_ptr<aclScalar> scalar(aclCreateScalar(&one, ACL_BOOL), aclDestroyScalar);
-  std::vector<void*> handles(doors.row->parameters.size());
-  std::ranges::transform(doors.row->parameters, handles.begin(), [&](const ElementwiseParameter& parameter) {
-    return IsScalar(parameter.role) ? static_cast<void*>(scalar.get()) : x.get();
-  });
+  std::vector<void*> handles;
+  for (const auto& [role, name] : doors.row->parameters) {
+    void* const tensor = (role == Role::kMask ? mask : IsRead(role) ? x : out).get();
+    handles.push_back(IsMode(role) ? &one : IsScalar(role) ? scalar.get() : tensor);
+  }
   return Plans(doors.plan, handles);
 }
 
@@ -161,6 +165,9 @@ std::map<std::string, Probe> ProbesOn(aclrtStream stream) {
   };
   for (const ElementwiseDoors& doors : kElementwiseDoors) {
     probes["`" + std::string(doors.row->name) + "`"] = std::bind_front(PlansElementwise, doors);
+  }
+  for (const CopyRecipe& recipe : CopyRecipes()) {
+    probes["`" + recipe.name + "`"] = std::bind_front(PlansCopyCall, recipe);
   }
   return probes;
 }

@@ -15,6 +15,7 @@ Prepared Prepare(CombineProblem problem);
 Prepared Prepare(ConvertProblem problem);
 Prepared Prepare(CopyProblem problem);
 Prepared Prepare(ElementwiseProblem problem);
+Prepared Prepare(IndexProblem problem);
 Prepared Prepare(MatmulProblem problem);
 
 }  // namespace foothill::cuda

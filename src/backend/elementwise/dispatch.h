@@ -1,38 +1,40 @@
-// From an operator, known at run time, to its functor.
+// From a functor, known at run time, to its code.
 #pragma once
 
 #include <type_traits>
 #include <utility>
 
+#include "backend/elementwise/activations.h"
 #include "backend/elementwise/functors.h"
-#include "core/elementwise_table.h"
+#include "core/elementwise_functors.h"
 #include "core/problems/elementwise.h"
 
 namespace foothill {
 
-template <size_t kRow>
-inline constexpr size_t kInputsOf = kElementwiseRows[kRow].inputs();
+template <class Value, class Functor, Domain kDomain>
+inline constexpr bool kComputesIn =
+    std::is_same_v<Value, double> ? std::is_same_v<Functor, functors::Copy> || std::is_same_v<Functor, functors::Add>
+                                  : kDomain != (std::is_same_v<Value, float> ? Domain::kIntegers : Domain::kFloats);
 
-template <size_t kRow>
-inline constexpr bool kComputesIntegers = kElementwiseRows[kRow].promotion != Promotion::kFloat;
-
-template <class Value, size_t kRow, class Functor, class Body>
-FOOTHILL_KERNEL_INLINE void WithFunctorOfRow(const Body& body) {
-  static_assert(kInputsOf<kRow> <= ElementwiseProblem::kMostInputs);
-  if constexpr (kComputesIntegers<kRow> || !std::is_same_v<Value, Integer>) {
-    body(Functor(), std::make_index_sequence<kInputsOf<kRow>>());
-  }
+// Calls body(functor, the indices of its inputs), for a kernel that computes in Value: float, double or Integer.
+template <class Value, class Body>
+FOOTHILL_KERNEL_INLINE void WithFunctor(ElementwiseFunctor functor, const Body& body) {
+#define FOOTHILL_CASE(name, inputs, domain)                             \
+  case ElementwiseFunctor::k##name:                                     \
+    static_assert(inputs <= ElementwiseProblem::kMostInputs);           \
+    if constexpr (kComputesIn<Value, functors::name, Domain::domain>) { \
+      body(functors::name(), std::make_index_sequence<inputs>());       \
+    }                                                                   \
+    return;
+  switch (functor) { FOOTHILL_ELEMENTWISE_FUNCTORS(FOOTHILL_CASE) }  // NOLINT(bugprone-branch-clone)
+#undef FOOTHILL_CASE
 }
 
-// Calls body(functor, the indices of its inputs), for a kernel that computes in Value: float or Integer. Rows that
-// share a functor share the body's instantiation.
-template <class Value, class Body>
-FOOTHILL_KERNEL_INLINE void WithFunctor(ElementwiseOperator op, const Body& body) {
-#define FOOTHILL_CASE(name, functor, ...) \
-  case ElementwiseOperator::k##name:      \
-    return WithFunctorOfRow<Value, static_cast<size_t>(ElementwiseOperator::k##name), functors::functor>(body);
-  switch (op) { FOOTHILL_ELEMENTWISE_OPERATORS(FOOTHILL_CASE) }
-#undef FOOTHILL_CASE
+// Calls body(Value()) with the type that a problem's `promoted` is computed in.
+template <class Body>
+auto WithValueType(DType promoted, const Body& body) {
+  if (promoted == DType::kFloat64) return body(double());
+  return IsFloat(promoted) ? body(float()) : body(Integer());
 }
 
 }  // namespace foothill

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
-
-#include "core/dtype.h"
 
 // For code that both the CPU's kernels and the GPU's compile.
 #ifdef __CUDACC__
@@ -18,53 +15,44 @@ namespace foothill {
 struct Integer {
   int64_t value;
 
-  friend FOOTHILL_KERNEL_INLINE Integer operator+(Integer a, Integer b) {
-    return {static_cast<int64_t>(static_cast<uint64_t>(a.value) + static_cast<uint64_t>(b.value))};
-  }
-  friend FOOTHILL_KERNEL_INLINE Integer operator*(Integer a, Integer b) {
-    return {static_cast<int64_t>(static_cast<uint64_t>(a.value) * static_cast<uint64_t>(b.value))};
-  }
+  FOOTHILL_KERNEL_INLINE uint64_t bits() const { return static_cast<uint64_t>(value); }
+  static FOOTHILL_KERNEL_INLINE Integer OfBits(uint64_t bits) { return {static_cast<int64_t>(bits)}; }
+
+  friend FOOTHILL_KERNEL_INLINE Integer operator+(Integer a, Integer b) { return OfBits(a.bits() + b.bits()); }
+  friend FOOTHILL_KERNEL_INLINE Integer operator-(Integer a, Integer b) { return OfBits(a.bits() - b.bits()); }
+  friend FOOTHILL_KERNEL_INLINE Integer operator*(Integer a, Integer b) { return OfBits(a.bits() * b.bits()); }
+  friend FOOTHILL_KERNEL_INLINE bool operator==(Integer a, Integer b) { return a.value == b.value; }
+  friend FOOTHILL_KERNEL_INLINE bool operator<(Integer a, Integer b) { return a.value < b.value; }
+  friend FOOTHILL_KERNEL_INLINE bool operator<=(Integer a, Integer b) { return a.value <= b.value; }
+  friend FOOTHILL_KERNEL_INLINE bool operator>(Integer a, Integer b) { return a.value > b.value; }
 };
 
-// A program's bool may hold any byte, which C++'s may not.
-enum class BoolByte : uint8_t {};
-
-// Calls body(T()) with the element type of an integer or bool tensor.
-template <class Body>
-FOOTHILL_KERNEL_INLINE void WithIntegerElement(DType type, const Body& body) {
-  switch (type) {
-    case DType::kBool: return body(BoolByte{});
-    case DType::kInt8: return body(int8_t{});
-    case DType::kUint8: return body(uint8_t{});
-    case DType::kInt16: return body(int16_t{});
-    case DType::kInt32: return body(int32_t{});
-    default: return body(int64_t{});
+// The Math of functors.h.
+struct IntegerMath {
+  static FOOTHILL_KERNEL_INLINE Integer Constant(int64_t value) { return {value}; }
+  static FOOTHILL_KERNEL_INLINE Integer Select(bool condition, Integer yes, Integer no) {
+    return {condition ? yes.value : no.value};
   }
-}
+  static FOOTHILL_KERNEL_INLINE bool IsNaN(Integer /*x*/) { return false; }
+  static FOOTHILL_KERNEL_INLINE Integer Neg(Integer x) { return Integer{0} - x; }
+  static FOOTHILL_KERNEL_INLINE Integer Abs(Integer x) { return Select(x.value < 0, Neg(x), x); }
 
-template <class T>
-FOOTHILL_KERNEL_INLINE Integer ToInteger(T element) {
-  if constexpr (std::is_same_v<T, BoolByte>) {
-    return {element != BoolByte{} ? 1 : 0};
-  } else {
-    return {element};
+  // The processor would trap on the two divisors that are set apart.
+  static FOOTHILL_KERNEL_INLINE Integer TruncatedQuotient(Integer a, Integer b) {
+    if (b.value == 0) return {0};
+    return b.value == -1 ? Neg(a) : Integer{a.value / b.value};
   }
-}
 
-template <class T>
-FOOTHILL_KERNEL_INLINE T FromInteger(Integer integer) {
-  if constexpr (std::is_same_v<T, BoolByte>) {
-    return static_cast<BoolByte>(integer.value != 0 ? 1 : 0);
-  } else {
-    return static_cast<T>(integer.value);
+  static FOOTHILL_KERNEL_INLINE Integer MulAdd(Integer a, Integer b, Integer c) { return a * b + c; }
+
+  static FOOTHILL_KERNEL_INLINE Integer Pow(Integer base, Integer exponent) {
+    if (exponent.value < 0 && base.value != 1 && base.value != -1) return {0};
+    Integer power{1};
+    for (uint64_t rest = exponent.bits(); rest != 0; rest >>= 1, base = base * base) {
+      if (rest % 2 != 0) power = power * base;
+    }
+    return power;
   }
-}
-
-// Wraps a result into its promoted type, before it is converted to the output's.
-FOOTHILL_KERNEL_INLINE void WrapInto(DType type, Integer* values, int64_t count) {
-  WithIntegerElement(type, [&]<class T>(T) {
-    for (int64_t index = 0; index < count; ++index) values[index] = ToInteger(FromInteger<T>(values[index]));
-  });
-}
+};
 
 }  // namespace foothill

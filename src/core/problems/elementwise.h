@@ -10,7 +10,9 @@
 
 namespace foothill {
 
-// Between contiguous views of one shape, among float32, float16 and bfloat16, to nearest even. Subnormals are kept.
+// Between views of one shape, with any strides and up to 8 dims, among kConvertedTypes. To a float it rounds to nearest
+// even, by way of float32 for the halves, and keeps subnormals. Between integers it wraps. From a float to an integer
+// it truncates and saturates, and NaN gives 0. The views may be the same elements.
 struct ConvertProblem {
   TensorView to;
   TensorView from;
@@ -18,24 +20,32 @@ struct ConvertProblem {
   void Bind(const Binder& bind) { bind(to, from); }
 };
 
-enum class ElementwiseOperator : uint8_t;  // a row of core/elementwise_table.h, which few files need
+enum class ElementwiseFunctor : uint8_t;  // of core/elementwise_functors.h, which few files need
 
-using TensorOrScalar = std::variant<TensorView, ScalarValue>;
+// An input whose value is the sum of an element's coordinates, each times a step. Not for computing in float32.
+struct Ramp {
+  Dims steps;
+};
 
-// output = functor(inputs...). A float `promoted` is computed in float32 and rounded once, to the output's float type.
-// Any other wraps as `promoted` does, and is then converted. The output may be exactly an input.
+// A tensor has the output's shape, with strides of 0 where it broadcasts.
+using ElementwiseInput = std::variant<TensorView, ScalarValue, Ramp>;
+
+// output = functor(inputs...), converted as in a ConvertProblem. The output may be exactly an input.
+//
+// `promoted` says how to compute. Float32 and the halves mean float32. Float64 is only for Copy and Add. With any
+// other, the tensors and the result wrap into that type, and the scalars are taken as they are.
 struct ElementwiseProblem {
   static constexpr int kHighestRank = 8;
   static constexpr int kMostInputs = 4;
 
-  ElementwiseOperator op;
+  ElementwiseFunctor functor;
   DType promoted;
-  TensorView output;                        // not empty
-  std::vector<TensorOrScalar> inputs = {};  // tensors have the output's shape, with strides of 0 where they broadcast
+  TensorView output;  // not empty
+  std::vector<ElementwiseInput> inputs = {};
 
   void Bind(const Binder& bind) {
     bind(output);
-    for (TensorOrScalar& input : inputs) {
+    for (ElementwiseInput& input : inputs) {
       if (auto* view = std::get_if<TensorView>(&input)) bind(*view);
     }
   }

@@ -8,11 +8,12 @@
 #include "core/problems/combine.h"
 #include "core/problems/copy.h"
 #include "core/problems/elementwise.h"
+#include "core/problems/index.h"
 #include "core/problems/matmul.h"
 
 namespace foothill {
 
 using Problem = std::variant<AttentionProblem, AttentionGradProblem, ClearProblem, CombineProblem, ConvertProblem,
-                             CopyProblem, ElementwiseProblem, MatmulProblem>;
+                             CopyProblem, ElementwiseProblem, IndexProblem, MatmulProblem>;
 
 }  // namespace foothill

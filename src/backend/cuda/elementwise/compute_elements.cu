@@ -1,84 +1,15 @@
-// One kernel for floats and one for integers. Each picks its functor and its element types at run time, by branches
-// that all threads take alike, so that an operator adds only its own arithmetic.
+// One kernel for each type that is computed in. Each picks its functor and its element types at run time, by branches
+// that all threads take alike, so that a functor adds only its own arithmetic.
 #include "backend/cuda/elementwise/compute_elements.h"
 
-#include "backend/cuda/tile/runs.cuh"
+#include "backend/cuda/elementwise/operand_runs.cuh"
+#include "backend/cuda/elementwise/thread_math.cuh"
 #include "backend/elementwise/dispatch.h"
 
 namespace foothill::cuda {
 namespace {
 
-// The Math of backend/elementwise/functors.h.
-struct ThreadMath {
-  static FOOTHILL_DEVICE float Constant(float value) { return value; }
-  static FOOTHILL_DEVICE float Exp(float x) { return expf(x); }
-};
-
-constexpr int kLoopRun = 8;
 constexpr int kLoopInputs = ElementwiseProblem::kMostInputs;
-using Integers = Run<Integer, kLoopRun>;
-
-template <class T>
-FOOTHILL_DEVICE Run<T, kLoopRun> LoadStrided(const LoopOperand& operand, int64_t offset, int64_t count) {
-  const T* from = reinterpret_cast<const T*>(operand.data) + offset;
-  const int64_t stride = operand.strides[0];
-  if (stride == 1) return Run<T, kLoopRun>::Load(from, count);
-  Run<T, kLoopRun> run;
-  FOOTHILL_UNROLLED
-  for (int index = 0; index < kLoopRun; ++index) run.elements[index] = index < count ? from[index * stride] : T{};
-  return run;
-}
-
-template <class From, class To, class Convert>
-FOOTHILL_DEVICE void ConvertEach(const Run<From, kLoopRun>& from, Run<To, kLoopRun>& to, const Convert& convert) {
-  FOOTHILL_UNROLLED
-  for (int index = 0; index < kLoopRun; ++index) to.elements[index] = convert(from.elements[index]);
-}
-
-FOOTHILL_DEVICE void ToFloats(const Integers& integers, Floats& to) {
-  ConvertEach(integers, to, [](Integer integer) { return static_cast<float>(integer.value); });
-}
-
-FOOTHILL_DEVICE void ReadRun(const LoopOperand& operand, int64_t offset, int64_t count, Integers& to) {
-  if (operand.data == nullptr) return ConvertEach(Integers{}, to, [&](Integer) { return Integer{operand.integer}; });
-  WithIntegerElement(operand.type, [&]<class T>(T) {
-    ConvertEach(LoadStrided<T>(operand, offset, count), to, [](T element) { return ToInteger(element); });
-  });
-}
-
-FOOTHILL_DEVICE void ReadRun(const LoopOperand& operand, int64_t offset, int64_t count, Floats& to) {
-  if (operand.data == nullptr) {
-    ConvertEach(Floats{}, to, [&](float) { return operand.real; });
-  } else if (operand.type == DType::kFloat32) {
-    to = LoadStrided<float>(operand, offset, count);
-  } else if (IsHalf(operand.type)) {
-    ConvertEach(LoadStrided<uint16_t>(operand, offset, count), to,
-                [&](uint16_t bits) { return FromBits(bits, operand.type); });
-  } else {
-    Integers integers;
-    ReadRun(operand, offset, count, integers);
-    ToFloats(integers, to);
-  }
-}
-
-FOOTHILL_DEVICE void WriteRun(const Floats& results, const ElementwiseLoop& loop, int64_t offset, int64_t count) {
-  StoreFloats(results, loop.output.data, offset, loop.output.type, count, loop.output.strides[0]);
-}
-
-FOOTHILL_DEVICE void WriteRun(Integers results, const ElementwiseLoop& loop, int64_t offset, int64_t count) {
-  const LoopOperand& output = loop.output;
-  WrapInto(loop.promoted, results.elements.data(), kLoopRun);
-  if (IsFloat(output.type)) {
-    Floats floats;
-    ToFloats(results, floats);
-    return WriteRun(floats, loop, offset, count);
-  }
-  WithIntegerElement(output.type, [&]<class T>(T) {
-    Run<T, kLoopRun> run;
-    ConvertEach(results, run, [](Integer integer) { return FromInteger<T>(integer); });
-    run.Store(reinterpret_cast<T*>(output.data) + offset, count, output.strides[0]);
-  });
-}
 
 // In elements.
 struct RunOffsets {
@@ -104,30 +35,34 @@ struct RunOffsets {
 // A thread reads its run before it writes it, so the output may be an input.
 template <class Value>
 __global__ void ComputeRuns(const __grid_constant__ ElementwiseLoop loop) {
-  ForEachRun<kLoopRun>(loop.elements / loop.counts[0], loop.counts[0], [&](int64_t row, int64_t column) {
+  using Math = std::conditional_t<std::is_same_v<Value, float>, ThreadMath, IntegerMath>;
+  ForEachRun<kLoopRun<Value>>(loop.elements / loop.counts[0], loop.counts[0], [&](int64_t row, int64_t column) {
     const int64_t count = loop.counts[0] - column;
     const RunOffsets offsets(loop, row, column);
-    std::array<Run<Value, kLoopRun>, kLoopInputs> inputs{};
+    std::array<LoopRun<Value>, kLoopInputs> inputs{};
     FOOTHILL_UNROLLED
     for (int input = 0; input < kLoopInputs; ++input) {
-      if (input < loop.input_count) ReadRun(loop.inputs[input], offsets.inputs[input], count, inputs[input]);
+      if (input < loop.input_count)
+        ReadRun<Value>(loop, loop.inputs[input], offsets.inputs[input], count, inputs[input]);
     }
-    Run<Value, kLoopRun> results{};
-    WithFunctor<Value>(loop.op, [&]<class Functor, size_t... kInput>(Functor, std::index_sequence<kInput...>) {
+    LoopRun<Value> results{};
+    WithFunctor<Value>(loop.functor, [&]<class Functor, size_t... kInput>(Functor, std::index_sequence<kInput...>) {
       FOOTHILL_UNROLLED
-      for (int index = 0; index < kLoopRun; ++index) {
-        results.elements[index] = Functor::template Apply<ThreadMath>(inputs[kInput].elements[index]...);
+      for (int index = 0; index < kLoopRun<Value>; ++index) {
+        results.elements[index] = Functor::template Apply<Math>(inputs[kInput].elements[index]...);
       }
     });
-    WriteRun(results, loop, offsets.output, count);
+    WriteRun<Value>(results, loop, offsets.output, count);
   });
 }
 
 }  // namespace
 
 cudaError_t LaunchElementwise(const ElementwiseLoop& loop, cudaStream_t stream) {
-  return Launch(IsFloat(loop.promoted) ? ComputeRuns<float> : ComputeRuns<Integer>,
-                GridForRuns<kLoopRun>(loop.elements / loop.counts[0], loop.counts[0]), stream, loop);
+  return WithValueType(loop.promoted, [&]<class Value>(Value) {
+    const Grid grid = GridForRuns<kLoopRun<Value>>(loop.elements / loop.counts[0], loop.counts[0]);
+    return Launch(ComputeRuns<Value>, grid, stream, loop);
+  });
 }
 
 }  // namespace foothill::cuda
