@@ -14,9 +14,9 @@ TEST(ScoreModifiers, TheBackwardPassRefusesEachInPhaseOne) {
     return cpu::GetBackend().Prepare(problem);
   };
   EXPECT_NO_THROW(prepare({}));
-  EXPECT_THROW(prepare({given, {}, {}}), Error);
-  EXPECT_THROW(prepare({{}, given, {}}), Error);
-  EXPECT_THROW(prepare({{}, {}, {PositionBias::Distance::kLinear, given}}), Error);
+  EXPECT_THROW(prepare({given, {}}), Error);
+  EXPECT_THROW(prepare({{}, given}), Error);
+  EXPECT_THROW(prepare({{}, {}, 0, {PositionBias::Distance::kLinear, given}}), Error);
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ struct TaskRows {
 
  private:
   void ReadFactors() {
-    const auto& [row_scales, head_scales, position_bias] = problem.modifiers;
+    const auto& [row_scales, head_scales, soft_cap, position_bias, bias] = problem.modifiers;
     const float slope_unit = position_bias.distance == PositionBias::Distance::kNegated ? -kLog2E : kLog2E;
     const int64_t rows = group.rows();
     for (int64_t first = 0; first < group.heads; ++first) {

@@ -39,7 +39,7 @@ FOOTHILL_DEVICE Row DescribeRow(const AttentionArguments& arguments, const Query
   const int heads = arguments.tiling.tile_heads;
   Row row{0, 0, {0, 0}, tile.first_query + index / heads, tile.first_head + index % heads, 0};
   if (index >= tile.queries * heads) return row;
-  const auto& [row_scales, head_scales, position_bias] = arguments.modifiers;
+  const auto& [row_scales, head_scales, soft_cap, position_bias, bias] = arguments.modifiers;
   row.scale = arguments.scale * FactorAt(row_scales, row.query, 1) * FactorAt(head_scales, row.head, 1);
   if (const Distance distance = position_bias.distance; distance != Distance::kNone) {
     row.slope = FactorAt(position_bias.slopes, row.head, 0) * (distance == Distance::kNegated ? -kLog2E : kLog2E);
