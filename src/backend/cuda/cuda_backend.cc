@@ -17,9 +17,10 @@ int GpuOf(int device) { return device % GpuCount(); }
 class CudaQueue final : public Queue {
  public:
   CudaQueue(Backend& backend, const QueueOptions& options)
-      : backend_(backend), stream_{GpuOf(options.device), nullptr} {
+      : backend_(backend), stream_{GpuOf(options.device), nullptr, &failures_} {
     if (options.cuda_stream) {
       stream_.handle = static_cast<cudaStream_t>(*options.cuda_stream);
+      stream_.failures = &FailureLog::OfCallers(stream_.gpu);
       Check(cudaGetDevice(&callers_gpu_.emplace()), "name the current GPU");
     } else {
       UseGpu(stream_.gpu);
@@ -60,6 +61,7 @@ class CudaQueue final : public Queue {
   }
 
   const char* Run(const Kernel& kernel, const Addresses& addresses) override {
+    if (callers_gpu_) stream_.failures->Report("an earlier launch on this GPU failed: ");
     return static_cast<const KernelOn<GpuStream>&>(kernel).Run(addresses, Current());
   }
 
@@ -80,6 +82,7 @@ class CudaQueue final : public Queue {
   void Finish() override {
     if (second_) second_->Finish();
     CudaMarker(stream_, CudaMarker::kForWaiting).Wait();
+    stream_.failures->Report();
   }
 
  private:
@@ -93,6 +96,7 @@ class CudaQueue final : public Queue {
   }
 
   Backend& backend_;
+  FailureLog failures_;
   GpuStream stream_;
   std::optional<int> callers_gpu_;  // only on a caller's stream, whose thread gets its current GPU back
   std::unique_ptr<CudaQueue> second_;

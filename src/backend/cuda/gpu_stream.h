@@ -7,6 +7,7 @@
 #include <memory>
 #include <string_view>
 
+#include "backend/cuda/failure_log.h"
 #include "core/tensor_view.h"
 
 namespace foothill::cuda {
@@ -28,6 +29,7 @@ void UseGpu(int gpu);
 struct GpuStream {
   int gpu;
   cudaStream_t handle;
+  FailureLog* failures;
 };
 
 // Device memory for the work that the stream is given while this exists. Neither end waits for the GPU.

@@ -21,29 +21,30 @@ Milliseconds CudaMarker::Since(const Marker& start) const {
 }
 
 void Completions::Add(const GpuStream& stream, Callback then) {
-  Pending pending{nullptr, nullptr, std::move(then)};
+  Pending pending{nullptr, nullptr, std::move(then), stream.failures->launches()};
   try {
     pending.marker = std::make_unique<CudaMarker>(stream, CudaMarker::kForWaiting);
   } catch (const Error&) {
     pending.failure = std::current_exception();
   }
   if (!watcher_.joinable()) {
-    watcher_ = std::jthread([this, gpu = stream.gpu](const std::stop_token& stop) { Watch(stop, gpu); });
+    watcher_ = std::jthread([this, stream](const std::stop_token& stop) { Watch(stop, stream); });
   }
   const std::scoped_lock lock(mutex_);
   pending_.push_back(std::move(pending));
   added_.notify_one();
 }
 
-void Completions::Watch(const std::stop_token& stop, int gpu) {
+void Completions::Watch(const std::stop_token& stop, const GpuStream& stream) {
   std::unique_lock lock(mutex_);
   while (added_.wait(lock, stop, [this] { return !pending_.empty(); })) {
     Pending pending = std::move(pending_.front());
     pending_.pop_front();
     lock.unlock();
     try {
-      UseGpu(gpu);
+      UseGpu(stream.gpu);
       if (pending.marker) pending.marker->Wait();
+      stream.failures->Report({}, pending.launches);
     } catch (const Error&) {
       pending.failure = std::current_exception();
     }

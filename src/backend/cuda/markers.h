@@ -40,9 +40,10 @@ class Completions {
     std::unique_ptr<CudaMarker> marker;
     std::exception_ptr failure;  // if there is no marker
     Callback then;
+    uint64_t launches;  // a later launch may fail before this one is reported
   };
 
-  void Watch(const std::stop_token& stop, int gpu);
+  void Watch(const std::stop_token& stop, const GpuStream& stream);
 
   std::mutex mutex_;
   std::condition_variable_any added_;

@@ -47,6 +47,7 @@ namespace {
 
 auto& streams = *new std::map<cudaStream_t, std::shared_ptr<CUstream_st>>;
 auto& shared_limits = *new std::map<std::pair<int, const void*>, size_t>;  // by GPU and kernel
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
 void CheckCurrent(cudaStream_t stream) {
   if (stream->gpu != CurrentGpu()) Misuse("the stream's GPU is not the current one");
@@ -125,6 +126,11 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const std::scoped_lock lock(GpuMutex());
   AddToStream(stream, kHost, [mark = *event] { mark.stream->RunUntil(mark.place); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
   return cudaSuccess;
 }
 
