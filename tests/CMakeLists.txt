@@ -1,13 +1,13 @@
 find_package(GTest REQUIRED)
 add_compile_options(${FOOTHILL_FEWER_POINTER_CHECKS})
 
-# Tests see the library as a program does, through its public headers, unless they are in internal/.
+# Tests see the library as a program does, through its public headers, unless they are in engine/ or internal/.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
-file(GLOB test_sources CONFIGURE_DEPENDS api/*_test.cc comm/*_test.cc ops/*_test.cc)
+file(GLOB test_sources CONFIGURE_DEPENDS api/*_test.cc comm/*_test.cc engine/*.cc ops/*_test.cc)
 add_executable(foothill_tests ${support_sources} ${test_sources})
 target_include_directories(foothill_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(foothill_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${FOOTHILL_TARGET_LISTS_DIR})  # the elementwise table
-target_link_libraries(foothill_tests PRIVATE Foothill::foothill GTest::gmock Threads::Threads)
+target_link_libraries(foothill_tests PRIVATE Foothill::foothill fmt::fmt GTest::gmock Threads::Threads)
 target_compile_options(foothill_tests PRIVATE -O1 -fno-sanitize=undefined)  # the library is what UBSan is for
 set(support_page ${PROJECT_SOURCE_DIR}/docs/support.md)
 target_compile_definitions(foothill_tests PRIVATE FOOTHILL_SUPPORT_PAGE="${support_page}")
