@@ -61,6 +61,12 @@ struct SequenceTable {
   int count;
   const TiledSequence* entries;  // null if sequence b is `each` with its three starts multiplied by b
   TiledSequence each;
+
+  constexpr TiledSequence At(int index) const {
+    if (entries != nullptr) return entries[index];
+    return {each.first_query * index, each.first_key * index, each.queries, each.keys, each.written,
+            each.first_tile * index};
+  }
 };
 
 // The steps that the masks leave to each tile: a count, then that many entries of 2 * step + (1 if a mask hides or

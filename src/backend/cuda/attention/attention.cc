@@ -18,12 +18,6 @@ TileShape FastestShape(const AttentionProblem& problem) {
   return features > 64 ? kShape128 : kShape64;
 }
 
-Operand OperandOf(const HeadsView& view, DType type, int64_t features) {
-  const int64_t multiples = features | view.sequence_stride | view.head_stride | view.token_stride;
-  const bool aligned = reinterpret_cast<uintptr_t>(view.data) % (kChunkFeatures * SizeOf(type)) == 0;
-  return {view, view.feature_stride == 1 && multiples % kChunkFeatures == 0 && aligned};
-}
-
 bool IsPlain(const AttentionProblem& problem) { return problem.scale > 0 && problem.modifiers.IsPlain(); }
 
 bool SuitsWgmma(const AttentionProblem& problem) {

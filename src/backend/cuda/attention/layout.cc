@@ -46,6 +46,12 @@ int BlockCount(int64_t count) {
   return static_cast<int>(count);
 }
 
+Operand OperandOf(const HeadsView& view, DType type, int64_t features) {
+  const int64_t multiples = features | view.sequence_stride | view.head_stride | view.token_stride;
+  const bool aligned = reinterpret_cast<uintptr_t>(view.data) % (kChunkFeatures * SizeOf(type)) == 0;
+  return {view, view.feature_stride == 1 && multiples % kChunkFeatures == 0 && aligned};
+}
+
 // Short sequences fill a tile with the heads of a group, which then share one pass over the keys.
 Tiling ChooseTiling(const AttentionProblem& problem, TileShape shape) {
   const int64_t group = problem.heads / problem.kv_heads;

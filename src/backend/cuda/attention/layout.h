@@ -10,6 +10,8 @@ namespace foothill::cuda {
 // Refuses a count that is past what one launch takes.
 int BlockCount(int64_t count);
 
+Operand OperandOf(const HeadsView& view, DType type, int64_t features);
+
 Tiling ChooseTiling(const AttentionProblem& problem, TileShape shape);
 // One head to a tile, and an even number of tiles to a sequence.
 Tiling PairedTiling(const AttentionProblem& problem, TileShape shape);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/cuda/attention/query_tile.cuh"
+#include "backend/cuda/attention/score_rules.cuh"
 #include "backend/cuda/tile/warp_sums.cuh"
 
 namespace foothill::cuda {
@@ -9,20 +10,6 @@ namespace foothill::cuda {
 // A mask's verdict on the scores of one tile and some keys, inside the band.
 inline constexpr int kSomeVisible = 1;
 inline constexpr int kSomeChanged = 2;
-
-// What the token mask adds to a score, in powers of two: -infinity where it hides the key.
-FOOTHILL_DEVICE float MaskBias(const TokenMask& mask, uint32_t bits) {
-  const float value = FromBits(bits, mask.type);
-  if (mask.meaning == TokenMask::Meaning::kFlag) return value == 0 ? 0 : -kInfinity;
-  if (value <= (mask.meaning == TokenMask::Meaning::kBias ? -kInfinity : TokenMask::kHiddenBias)) return -kInfinity;
-  constexpr float kLowest = std::numeric_limits<float>::lowest() / 2;  // stays finite in the new unit
-  return Greatest(value, kLowest) * kLog2E;
-}
-
-FOOTHILL_DEVICE bool IsKept(const BlockMask& blocks, int sequence, int head, int row, int column) {
-  const int64_t offset = blocks.kept.Offset(sequence, head, row);
-  return blocks.kept.data[offset + column * blocks.kept.feature_stride] != std::byte{0};
-}
 
 // The verdict of both masks on keys of one step, of which some lie in the tile's band; 0 if none is visible. The token
 // mask's is that on the whole step, which LaunchTokenVerdicts has left in the tile's list.

@@ -26,10 +26,6 @@ struct Row {
   int block_row;
 };
 
-FOOTHILL_DEVICE float FactorAt(const Factors& factors, int index, float otherwise) {
-  return factors.data != nullptr ? LoadFloat(factors.data, index, factors.type) : otherwise;
-}
-
 FOOTHILL_DEVICE float WeightStep(const AttentionArguments& arguments, const Row& row) {
   return FactorAt(arguments.quantization.steps, row.head, 1.0F / 127);
 }
