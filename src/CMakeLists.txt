@@ -15,6 +15,9 @@ set(for_real_targets attention/thin.cc attention/backward/patch.cc matmul/block.
 set(for_float_targets
   attention/classify_mask.cc attention/merge_parts.cc combine/reduction.cc copy/strided.cc
   elementwise/compute_elements.cc)
+list(APPEND for_float_targets  # the operators on rows
+  gated/gate_pieces.cc gated/rotate_rows.cc norm/normalise_rows.cc norm/softmax_rows.cc rows/affine.cc rows/converters.cc
+  solve/solve_panels.cc)
 foreach(kernels for_all_targets for_real_targets for_float_targets)
   list(TRANSFORM ${kernels} PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/)
 endforeach()

@@ -23,6 +23,7 @@ NOT_ABOUT_THE_GPU = ["Faults.*", "Joining.*", "*FaultsAcross*", "*TwoHosts*", "S
 ATTENTION = "BlockSparseOnEveryPath.*:SelfAttentionOnEveryPath.*:AttentionTiling*"
 ONE_ATTENTION = "AttentionTiling.ManyTilesOfFewSteps"
 OTHER_KERNELS = (
+    "RowsOf*OnEveryPath.*:"
     "StridedSliceOnEveryPath.*:AtbOnEveryPath.*:ReductionsOnEveryPath.*:ExpertLayerOnEveryPath.Drawn*:"
     "*ElementwiseOnEveryPath.*"
 )

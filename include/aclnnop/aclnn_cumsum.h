@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-// self is converted to dtype first, and out has that type.
+// out has the type dtype. If that is no float, each element is converted to it first.
 ACLNN_API aclnnStatus aclnnCumsumGetWorkspaceSize(const aclTensor* self, int64_t dim, aclDataType dtype, aclTensor* out,
                                                   uint64_t* workspaceSize, aclOpExecutor** executor);
 ACLNN_API aclnnStatus aclnnCumsum(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, aclrtStream stream);

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-// No dims mean all. self is converted to dtype first, and out has that type.
+// No dims mean all. out has the type dtype. If that is no float, each element is converted to it first.
 ACLNN_API aclnnStatus aclnnReduceSumGetWorkspaceSize(const aclTensor* self, const aclIntArray* dims, bool keepDims,
                                                      aclDataType dtype, aclTensor* out, uint64_t* workspaceSize,
                                                      aclOpExecutor** executor);

@@ -90,6 +90,35 @@ Cost CostOf(const ConvertProblem& problem, Queue& /*queue*/) { return Writes("ca
 Cost CostOf(const CopyProblem& problem, Queue& /*queue*/) { return Writes("copy", problem.to); }
 Cost CostOf(const ElementwiseProblem& problem, Queue& /*queue*/) { return Writes("elementwise", problem.output); }
 
+Cost WritesRows(const char* work, const Rows& rows, const RowOperand& output, int64_t in_each) {
+  return {.work = work, .bytes = rows.count() * in_each * SizeOf(output.type)};
+}
+
+template <class RowProblem>
+Cost WritesRows(const char* work, const RowProblem& problem) {
+  return WritesRows(work, problem.rows, problem.output, problem.rows.length());
+}
+
+Cost CostOf(const GateProblem& problem, Queue& /*queue*/) { return WritesRows("gate", problem); }
+Cost CostOf(const NormProblem& problem, Queue& /*queue*/) { return WritesRows("norm", problem); }
+Cost CostOf(const RotaryProblem& problem, Queue& /*queue*/) { return WritesRows("rotary", problem); }
+Cost CostOf(const ScanProblem& problem, Queue& /*queue*/) { return WritesRows("scan", problem); }
+Cost CostOf(const SoftmaxProblem& problem, Queue& /*queue*/) { return WritesRows("softmax", problem); }
+Cost CostOf(const SortProblem& problem, Queue& /*queue*/) { return WritesRows("sort", problem); }
+
+Cost CostOf(const ReduceProblem& problem, Queue& /*queue*/) {
+  return WritesRows("reduce rows", problem.rows, problem.output, 1);
+}
+
+Cost CostOf(const PoolProblem& problem, Queue& /*queue*/) {
+  return WritesRows("pool", problem.rows, problem.output, problem.height.output_size * problem.width.output_size);
+}
+
+Cost CostOf(const SolveProblem& problem, Queue& /*queue*/) {
+  const auto unknowns = static_cast<double>(problem.rows.count() * problem.order * problem.columns);
+  return {"solve", unknowns * static_cast<double>(problem.order)};
+}
+
 }  // namespace
 
 Cost CostOf(const Kernel& kernel, const Addresses& addresses, Queue& queue) {

@@ -22,7 +22,7 @@ void CheckAddresses(const Plan& plan) {
     // Complex numbers are aligned as their parts are.
     const DType type = operand.view.type;
     const int64_t alignment = SizeOf(type) / (type == DType::kComplex32 || type == DType::kComplex64 ? 2 : 1);
-    if (reinterpret_cast<uintptr_t>(data) % alignment != 0) {
+    if (reinterpret_cast<uintptr_t>(data) % alignment != 0 && !operand.may_be_misaligned) {
       Refuse("{} is at {}, expected a multiple of {} bytes for {}", operand.name, data, alignment, NameOf(type));
     }
   }
@@ -37,7 +37,7 @@ std::vector<std::byte*> AddressesOf(const Plan& plan) {
 std::vector<Access> AccessesOf(const Plan& plan, std::span<std::byte* const> addresses, void* workspace) {
   std::vector<Access> accesses;
   accesses.reserve(plan.operands.size() + 1);
-  for (const auto& [name, view, usage, offset, part] : plan.operands) {
+  for (const auto& [name, view, usage, offset, part, may_be_misaligned] : plan.operands) {
     Access& access = accesses.emplace_back(Access{name, view, usage != Usage::kRead});
     if (!check::Enabled() || view.empty()) continue;
     access.updates = usage == Usage::kUpdate;

@@ -30,6 +30,8 @@ struct Operand {
   // For checked mode.
   int64_t offset = 0;                             // in elements, from the address that the program gave
   std::optional<TensorView> part = std::nullopt;  // into the slot, if the work uses no more than this of the view
+
+  bool may_be_misaligned = false;
 };
 
 // A scalar parameter. Its value is part of the problem, so it has no slot.

@@ -17,6 +17,9 @@ class FOOTHILL_PRIVATE PlanBuilder {
   // Returns the view with its slot's address. It must have passed CheckAddressable, and the name is a string literal.
   TensorView Declare(std::string_view name, TensorView view, Usage usage, int64_t offset = 0);
 
+  // For an operand that its kernels touch a byte at a time.
+  void AllowMisaligned(const TensorView& view) { plan_.operands[SlotOf(view.data)].may_be_misaligned = true; }
+
   // Tells checked mode that nothing else of this view's operand is used.
   void UsesOnly(const TensorView& part) { plan_.operands[SlotOf(part.data)].part = part; }
 

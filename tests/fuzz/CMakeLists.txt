@@ -15,6 +15,7 @@ endif()
 
 add_executable(fuzz_descriptors aclnn_calls.cc arena.cc atb_calls.cc descriptors.cc hccl_calls.cc)
 target_sources(fuzz_descriptors PRIVATE copy_calls.cc ../support/copy_recipes.cc ../support/index_recipes.cc)
+target_sources(fuzz_descriptors PRIVATE row_calls.cc)
 add_executable(fuzz_rendezvous rendezvous.cc)
 foreach(target fuzz_descriptors fuzz_rendezvous)
   target_sources(${target} PRIVATE ${FOOTHILL_OBJECTS})

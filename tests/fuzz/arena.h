@@ -49,6 +49,7 @@ bool FuzzTransdata(Input& input);
 bool FuzzGatherMatmul(Input& input);
 bool FuzzMatmulScatter(Input& input);
 bool FuzzCollective(Input& input);
+bool FuzzRows(Input& input);
 
 // Sets the device, and returns its one stream.
 aclrtStream StreamOf(int device);

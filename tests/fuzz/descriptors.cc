@@ -25,6 +25,7 @@ std::array fuzzed_calls = {
     FuzzedCall{"AlltoAllAllGatherBatchMatMul", FuzzGatherMatmul},
     FuzzedCall{"BatchMatMulReduceScatterAlltoAll", FuzzMatmulScatter},
     FuzzedCall{"collectives", FuzzCollective},
+    FuzzedCall{"operators on rows", FuzzRows},
 };
 
 }  // namespace

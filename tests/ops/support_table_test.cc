@@ -12,6 +12,8 @@
 #include "support/copy_scene.h"
 #include "support/device.h"
 #include "support/elementwise_doors.h"
+#include "support/plain_row_call.h"
+#include "support/row_calls.h"
 #include "support/sparse_scene.h"
 
 namespace foothill::test {
@@ -163,6 +165,9 @@ std::map<std::string, Probe> ProbesOn(aclrtStream stream) {
          return SetsUp(param, {DeviceTensor(type, {4, 4})}, stream);
        }},
   };
+  for (const std::string name : kRowCallNames) {
+    probes["`" + name + "`"] = [name](aclDataType type) { return PlanPlainRowCall(name, type) == 0; };
+  }
   for (const ElementwiseDoors& doors : kElementwiseDoors) {
     probes["`" + std::string(doors.row->name) + "`"] = std::bind_front(PlansElementwise, doors);
   }

@@ -18,4 +18,15 @@ Prepared Prepare(ElementwiseProblem problem);
 Prepared Prepare(IndexProblem problem);
 Prepared Prepare(MatmulProblem problem);
 
+// The problems on rows own no memory, so there is nothing to move.
+Prepared Prepare(const GateProblem& problem);
+Prepared Prepare(const NormProblem& problem);
+Prepared Prepare(const PoolProblem& problem);
+Prepared Prepare(const ReduceProblem& problem);
+Prepared Prepare(const RotaryProblem& problem);
+Prepared Prepare(const ScanProblem& problem);
+Prepared Prepare(const SoftmaxProblem& problem);
+Prepared Prepare(const SolveProblem& problem);
+Prepared Prepare(const SortProblem& problem);
+
 }  // namespace foothill::cuda

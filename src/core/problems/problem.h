@@ -8,12 +8,19 @@
 #include "core/problems/combine.h"
 #include "core/problems/copy.h"
 #include "core/problems/elementwise.h"
+#include "core/problems/gated.h"
 #include "core/problems/index.h"
 #include "core/problems/matmul.h"
+#include "core/problems/norm.h"
+#include "core/problems/pool.h"
+#include "core/problems/reduce.h"
+#include "core/problems/solve.h"
 
 namespace foothill {
 
-using Problem = std::variant<AttentionProblem, AttentionGradProblem, ClearProblem, CombineProblem, ConvertProblem,
-                             CopyProblem, ElementwiseProblem, IndexProblem, MatmulProblem>;
+using Problem =
+    std::variant<AttentionProblem, AttentionGradProblem, ClearProblem, CombineProblem, ConvertProblem, CopyProblem,
+                 ElementwiseProblem, IndexProblem, MatmulProblem, GateProblem, NormProblem, PoolProblem, ReduceProblem,
+                 RotaryProblem, ScanProblem, SoftmaxProblem, SolveProblem, SortProblem>;
 
 }  // namespace foothill
