@@ -19,7 +19,7 @@ int64_t ScoresInBand(const Band& band, const Sequence& sequence, Lengths first, 
   return scores;
 }
 
-// Those that the band and the block mask keep. A token mask is not looked at.
+// Those that the band and the block mask keep. What hides part of a block is not looked at.
 double KeptScores(const AttentionProblem& problem, Queue& queue) {
   const BlockMask& blocks = problem.blocks;
   const Lengths longest = LongestOf(problem.sequences);
@@ -69,10 +69,11 @@ Cost CostOf(const AttentionProblem& problem, Queue& queue) {
   return {"attention", 2.0 * static_cast<double>(problem.key_size + problem.value_size) * KeptScores(problem, queue)};
 }
 
-// Five products, the scores among them.
+// Three products over the keys' features, the scores among them, and two over the values'.
 Cost CostOf(const AttentionGradProblem& problem, Queue& queue) {
-  return {"attention backward",
-          10.0 * static_cast<double>(problem.forward.key_size) * KeptScores(problem.forward, queue)};
+  const AttentionProblem& forward = problem.forward;
+  const auto features = static_cast<double>(3 * forward.key_size + 2 * forward.value_size);
+  return {"attention backward", 2.0 * features * KeptScores(forward, queue)};
 }
 
 Cost CostOf(const MatmulProblem& problem, Queue& /*queue*/) {

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <random>
 
+#include "backend/cpu/attention/attention.h"
 #include "backend/cpu/attention/decoding.h"
 
 namespace foothill::cpu {
@@ -28,6 +29,19 @@ double Imbalance(const AttentionProblem& problem, int threads, size_t* count = n
   std::vector<double> loads(threads);
   for (const AttentionTask& task : tasks) *std::ranges::min_element(loads) += static_cast<double>(task.cost);
   return std::ranges::max(loads) * threads / std::accumulate(loads.begin(), loads.end(), 0.0);
+}
+
+// The ends of each step that the first 128 queries take, and then of the part where they read a mask.
+using Steps = std::vector<std::array<int64_t, 4>>;
+
+Steps StepsOf(const AttentionProblem& problem, const MaskTiles& tiles) {
+  const KeyWalk walk(problem, tiles, {.heads = 1, .queries = 128});
+  Steps steps;
+  for (KeyStep step = walk.Next(0); !step.empty(); step = walk.Next(step.end)) {
+    steps.push_back({step.begin, step.end, step.partial.empty() ? 0 : step.partial.begin,
+                     step.partial.empty() ? 0 : step.partial.end});
+  }
+  return steps;
 }
 
 TEST(AttentionTasks, CoverEachRowOnceAndSpanOnlySmallBlocks) {
@@ -93,12 +107,37 @@ TEST(AttentionTasks, DroppedBlocksAreNeverVisited) {
   std::vector kept = {std::byte{0}, std::byte{1}, std::byte{0}, std::byte{0}, std::byte{7}};
   AttentionProblem problem = ProblemOf(1, 1, 1100);
   problem.blocks = {.present = true, .kept = {.data = kept.data()}, .keys = 256};
-  const MaskTiles tiles(problem);
-  const KeyWalk walk(problem, tiles, {.heads = 1, .queries = 128});
-  std::vector<int64_t> ends;
-  for (KeyStep step = walk.Next(0); !step.empty(); step = walk.Next(step.end))
-    ends.insert(ends.end(), {step.begin, step.end});
-  EXPECT_THAT(ends, testing::ElementsAre(256, 384, 384, 512, 1024, 1100));
+  EXPECT_EQ(StepsOf(problem, MaskTiles(problem)), (Steps{{256, 384}, {384, 512}, {1024, 1100}}));
+}
+
+TEST(AttentionTasks, OnlyPartialBlocksCostAnything) {
+  std::byte kept{1};
+  const std::vector<int32_t> counts = {64, 99, 21, 64, 0, 64};
+  std::vector<int32_t> ids = {-1, 1, -1, -1, 0, 0};
+  const std::vector<std::byte> flags(128 * 64);
+  AttentionProblem problem = ProblemOf(1, 1, 384);
+  problem.blocks = {.present = true, .kept = {.data = &kept, .feature_stride = 0}, .keys = 64};
+  problem.blocks.key_counts = {reinterpret_cast<const std::byte*>(counts.data()), 0, 1};
+  problem.blocks.patterns = {{reinterpret_cast<std::byte*>(ids.data())}, flags.data(), 1};
+  EXPECT_EQ(StepsOf(problem, MaskTiles(problem)), (Steps{{0, 128}, {128, 149}, {192, 256}, {320, 384, 320, 384}}));
+}
+
+TEST(AttentionTasks, APaddingMaskIsSummarisedOnceAndItsHiddenKeysAreSkipped) {
+  constexpr int64_t kTokens = 1 << 16;
+  std::vector<float> row(kTokens, -INFINITY);
+  std::fill(row.begin() + 160, row.begin() + 400, 0);
+  AttentionProblem problem = ProblemOf(8, 8, kTokens);
+  problem.modifiers.bias = {
+      {reinterpret_cast<std::byte*>(row.data())}, DType::kFloat32, TokenMask::Meaning::kBias, TokenMask::kGroup};
+  const MaskTiles tiles = SummarizeMask(problem, Workers(1, {}));
+  EXPECT_EQ(tiles.bias.tiles(), kTokens / kStepKeys);
+  EXPECT_EQ(StepsOf(problem, tiles), (Steps{{160, 256}, {256, 384}, {384, 400}}));
+}
+
+TEST(AttentionTasks, NoSummaryOutgrowsItsMask) {
+  AttentionProblem problem = ProblemOf(1, 1, 1 << 20);
+  problem.mask = {.values = {.token_stride = 1, .feature_stride = 0}, .type = DType::kUint8};
+  EXPECT_EQ(MaskTiles(problem).mask.tiles(), 0);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "backend/cpu/attention/page_table.h"
 #include "backend/cpu/attention/tasks.h"
 #include "backend/cpu/prepare.h"
+#include "core/arithmetic.h"
 
 namespace foothill::cpu {
 namespace {
@@ -63,12 +64,30 @@ void RunChecked(const AttentionProblem& problem, const Workers& workers) {
 
 MaskTiles SummarizeMask(const AttentionProblem& problem, const Workers& workers) {
   MaskTiles tiles(problem);
-  workers.ParallelFor(tiles.strips(),
-                      [&](int64_t strip) { kMaskClassifiers[VectorTarget().index](problem, tiles.StripAt(strip)); });
+  for (MaskSummary* summary : {&tiles.mask, &tiles.bias}) {
+    // A padding mask's few tiles take less time than a hand-over to another thread.
+    constexpr int64_t kTilesPerItem = 256;
+    const int64_t strips = summary->strips();
+    const int64_t items = std::min(strips, CeilDiv(summary->tiles(), kTilesPerItem));
+    workers.ParallelFor(items, [&](int64_t item) {
+      for (int64_t strip = item * strips / items; strip < (item + 1) * strips / items; ++strip) {
+        kMaskClassifiers[VectorTarget().index](summary->StripAt(strip));
+      }
+    });
+  }
   return tiles;
 }
 
+void AdmitAttention(AttentionProblem& problem) {
+  if (problem.device_lengths.present()) {
+    Fail(Fault::kUnsupported, "attention on the CPU takes no device_lengths: give the lengths on the host");
+  }
+  TokenMask& bias = problem.modifiers.bias;
+  if (bias.present()) bias.group_stride = TokenMask::kGroup * bias.values.feature_stride;
+}
+
 Prepared Prepare(AttentionProblem problem) {
+  AdmitAttention(problem);
   const char* const name = TargetFor(problem.input_type).name;
   return MakeKernel<Workers>(std::move(problem), name, 0, [](const AttentionProblem& bound, const Workers& workers) {
     if (!bound.pages.present()) return RunChecked(bound, workers);

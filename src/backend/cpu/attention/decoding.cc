@@ -29,9 +29,7 @@ KeyParts PartsOf(const AttentionProblem& problem, const QueryGroup& group, int64
 }  // namespace
 
 void JoinNeighbouringHeads(const AttentionProblem& problem, std::vector<AttentionTask>& tasks) {
-  const bool masks_differ = (problem.blocks.present && problem.blocks.kept.head_stride != 0) ||
-                            (problem.mask.present() && problem.mask.values.head_stride != 0);
-  if (masks_differ || problem.key.head_stride != problem.key_size) return;
+  if (BlocksDifferByHead(problem.blocks) || problem.key.head_stride != problem.key_size) return;
   size_t kept = 0;
   for (const AttentionTask& task : tasks) {
     const QueryGroup& group = task.group;

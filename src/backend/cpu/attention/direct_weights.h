@@ -7,15 +7,19 @@
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
+inline constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
+
 // It takes 32 registers, and an exponential that overflows to infinity.
 #if HWY_TARGET <= HWY_AVX3 && FOOTHILL_CELL_DEPTH <= 2 && !defined(FOOTHILL_AMX)
 
 inline constexpr int kPanelVectors = kPanelRows / kLanes;
 using PanelSums = std::array<Floats, kPanelVectors>;
 
-template <int kDegree, class Between>
-HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const float* scale, const float* origin, float* weights,
-                                           int64_t pitch, const Between& between) {
+// With kAdds, `weights` comes holding what is added to each score. A line of it is read before it is overwritten.
+template <int kDegree, bool kCaps, bool kAdds, class Between>
+HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const float* scale, const float* origin, float cap,
+                                           float* weights, const Between& between) {
+  const float* added = weights;
   product.left_depth_step = 1;
   product.right_pitch = PanelPitch(kPanelRows);
   PanelSums sums;
@@ -31,16 +35,23 @@ HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const float* scale, 
         std::array<Floats, kCellDepth> parts;
         FOOTHILL_UNROLL
         for (int part = 0; part < kCellDepth; ++part) {
-          parts[part] = Exp2OfDegree<kDegree>(hn::MulSub(
-              dots[line * kCellDepth + part][vector], Load(scale + vector * kLanes), Load(origin + vector * kLanes)));
+          const int index = line * kCellDepth + part;
+          const Floats dot = dots[index][vector];
+          const Floats term = kAdds ? Load(added + index * kScorePitch + vector * kLanes) : Zeros();
+          const Floats offset = kAdds ? Load(origin + vector * kLanes) - term : Load(origin + vector * kLanes);
+          const Floats factor = Load(scale + vector * kLanes);
+          parts[part] = Exp2OfDegree<kDegree>(kCaps ? hn::MulSub(CapTanh(dot * factor), Splat(cap), offset)
+                                                    : hn::MulSub(dot, factor, offset));
+          if constexpr (kAdds) parts[part] = hn::IfThenElseZero(term != Splat(-kInfinity), parts[part]);
         }
         const Floats cells = MakeCells(parts);
         sums[vector] = kCellDepth == 2 ? AddPairs(sums[vector], cells) : sums[vector] + cells;
-        Store(cells, weights + line * pitch + vector * kLanes);
+        Store(cells, weights + line * kScorePitch + vector * kLanes);
       }
     }
     key += kKeys;
-    weights += kKeys / kCellDepth * pitch;
+    added += kKeys * kScorePitch;
+    weights += kKeys / kCellDepth * kScorePitch;
   };
   while (product.rows - key >= 2 * kTileRows || key % 4 != 0) take.template operator()<kTileRows>();
   while (key < product.rows) take.template operator()<4>();
@@ -52,10 +63,17 @@ template <class Between>
 bool TryDirectWeights(TaskRows& rows, const Scores& scores, const Product& product, const Between& between) {
   constexpr float kLargestSum = 0x1p32F;  // leaves float32 room to multiply by the values
   const int64_t first = scores.first_row;
+  const bool adds =
+      scores.keys.reads_masks() || rows.problem.modifiers.position_bias.distance != PositionBias::Distance::kNone;
+  if (adds) WriteAddedTerms(rows, scores);
   PanelSums sums;
   WithSoftmaxDegree(rows.problem.input_type, [&]<int kDegree>() {
-    sums = MultiplyIntoWeights<kDegree>(product, &rows.scale[first], &rows.maximum[first], scores.data, scores.pitch,
-                                        between);
+    const auto run = [&]<bool kCaps, bool kAdds>() {
+      sums = MultiplyIntoWeights<kDegree, kCaps, kAdds>(product, &rows.scale[first], &rows.maximum[first], rows.cap,
+                                                        scores.data, between);
+    };
+    if (rows.cap == 0) return adds ? run.template operator()<false, true>() : run.template operator()<false, false>();
+    adds ? run.template operator()<true, true>() : run.template operator()<true, false>();
   });
   if (!hn::AllTrue(FloatTag(), sums[0] + sums[1] + sums[2] + sums[3] < Splat(kLargestSum))) return false;
   for (int64_t vector = 0, lane = first; vector < kPanelVectors; ++vector, lane += kLanes) {
@@ -65,16 +83,14 @@ bool TryDirectWeights(TaskRows& rows, const Scores& scores, const Product& produ
   return true;
 }
 
-// A whole panel whose rows have all met a key, and a step whose scores need no change.
+// A whole panel whose rows have all met a key, inside the band. A key under the lowest bias does not count as met.
 inline bool SuitsDirectWeights(const TaskRows& rows, const Scores& scores) {
+  constexpr float kLowestMaximum = -0x1p100F;
   const KeyStep& keys = scores.keys;
-  if (scores.rows <= kPanelRows - kLanes || keys.size() % 4 != 0 || keys.banded || keys.masked || rows.quantized ||
-      !rows.only_scaled) {
-    return false;
-  }
+  if (scores.rows <= kPanelRows - kLanes || keys.size() % 4 != 0 || keys.banded || rows.quantized) return false;
   const float* maxima = &rows.maximum[scores.first_row];
   const Floats sum = Load(maxima) + Load(maxima + kLanes) + Load(maxima + 2 * kLanes) + Load(maxima + 3 * kLanes);
-  return hn::AllTrue(FloatTag(), Splat(-kInfinity) < sum);
+  return hn::AllTrue(FloatTag(), Splat(kLowestMaximum) < sum);
 }
 
 #else

@@ -22,6 +22,15 @@ inline bool AllFinite(const SourceRows& source) {
   });
 }
 
+// Of a thin task's, whose lines lie end to end. A bias seldom hides anything, and this costs less than AllFinite.
+inline bool AnyWeightIsZero(const Scores& weights) {
+  const hn::Repartition<CellPart, FloatTag> parts;
+  for (int64_t line = 0; line < CeilDiv(weights.lines(), kCellDepth); ++line) {
+    if (!hn::AllFalse(parts, hn::BitCast(parts, Load(weights.data + line * kLanes)) == hn::Zero(parts))) return true;
+  }
+  return false;
+}
+
 // sums[row] = sums[row] * rescale + the values, weighted by the cells that the softmax left in `weights`.
 inline void AddValuesKeyByKey(TaskRows& rows, const Scores& weights, float* sums, int64_t pitch) {
   const SourceRows values = rows.Values(weights.keys);

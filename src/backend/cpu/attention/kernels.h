@@ -23,7 +23,6 @@ FOOTHILL_ALL_TARGETS(FOOTHILL_DECLARE_KERNEL, AttentionKernel WideAttention)
 FOOTHILL_REAL_TARGETS(FOOTHILL_DECLARE_KERNEL, extern const ThinAttention kThinAttention)
 FOOTHILL_FLOAT_TARGETS(FOOTHILL_DECLARE_KERNEL,
                        void MergeParts(const AttentionProblem& problem, const SplitGroup& split))
-FOOTHILL_FLOAT_TARGETS(FOOTHILL_DECLARE_KERNEL,
-                       void ClassifyMask(const AttentionProblem& problem, const MaskTiles::Strip& strip))
+FOOTHILL_FLOAT_TARGETS(FOOTHILL_DECLARE_KERNEL, void ClassifyMask(const MaskSummary::Strip& strip))
 
 }  // namespace foothill::cpu

@@ -17,8 +17,9 @@ struct Pick {
 class PickedRows {
  public:
   // `sums` has room for every row, at `pitch`.
-  PickedRows(const TaskRows& rows, KeyRange keys, float* sums, int64_t pitch)
+  PickedRows(const TaskRows& rows, const MaskTiles& tiles, KeyRange keys, float* sums, int64_t pitch)
       : all_(rows),
+        tiles_(tiles),
         keys_{std::max<int64_t>(keys.begin, rows.band_begin[0] / kStepKeys * kStepKeys),
               std::min({keys.end, rows.sequence.keys, RoundUp(rows.band_end[rows.group.rows() - 1], kStepKeys)})},
         sums_(sums),
@@ -39,21 +40,26 @@ class PickedRows {
       const int64_t block = begin / mask.keys;
       const int64_t entry = block * mask.kept.feature_stride;
       end = std::min({(block + 1) * mask.keys, (begin / kStepKeys + 1) * kStepKeys, keys_.end});
+      const int64_t counted_end = block * mask.keys + KeysInBlock(mask, all_.group.sequence, block);
+      KeyStep step{{begin, std::min(end, counted_end)}};
+      if (tiles_.mask.present() || tiles_.bias.present()) tiles_.Trim(all_.group, step, /*for_any_queries=*/true);
+      if (step.empty()) continue;
       // Both ends of the band move forward from row to row.
       const auto rows_up_to = [rows](const auto& limits, int64_t key) {
         return std::upper_bound(limits.begin(), limits.begin() + rows, key) - limits.begin();
       };
       int64_t count = 0;
-      for (int64_t row = rows_up_to(all_.band_end, begin), last = rows_up_to(all_.band_begin, end - 1); row < last;
-           ++row) {
+      for (int64_t row = rows_up_to(all_.band_end, step.begin), last = rows_up_to(all_.band_begin, step.end - 1);
+           row < last; ++row) {
         pick.rows[count] = static_cast<int16_t>(row);
         count += mask_rows_[row][entry] != std::byte{0} ? 1 : 0;
       }
       if (count == 0) continue;
       pick.count = count;
-      pick.step = {{begin, end}};
-      pick.step.banded = all_.band_begin[pick.rows[count - 1]] > begin || all_.band_end[pick.rows[0]] < end;
-      pick.step.partial = {begin, end};
+      step.banded = all_.band_begin[pick.rows[count - 1]] > step.begin || all_.band_end[pick.rows[0]] < step.end;
+      step.partial = step;
+      if (mask.patterns.present() && AnyPatterned(pick, block)) step.patterned = step;
+      pick.step = step;
       return;
     }
     pick.step = {};
@@ -68,7 +74,9 @@ class PickedRows {
       }
     };
     gather(&TaskRows::query_starts, &TaskRows::position, &TaskRows::band_begin, &TaskRows::band_end, &TaskRows::scale,
-           &TaskRows::slope, &TaskRows::weight_step, &TaskRows::maximum, &TaskRows::sum);
+           &TaskRows::weight_step, &TaskRows::maximum, &TaskRows::sum);
+    if (!all_.only_scaled || pick.step.reads_masks()) gather(&TaskRows::head_in_group, &TaskRows::slope);
+    if (all_.problem.dropout.present()) gather(&TaskRows::dropout_start, &TaskRows::dropout_whitening);
   }
 
   // Takes the rows back after their step, with that step's own weighted values.
@@ -86,10 +94,19 @@ class PickedRows {
     }
   }
 
-  void Finish(float* partial) const { all_.Finish(sums_, pitch_, partial); }
+  void Finish(float* partial) { all_.Finish(sums_, pitch_, partial); }
 
  private:
+  bool AnyPatterned(const Pick& pick, int64_t block) const {
+    const BlockMask& mask = all_.problem.blocks;
+    return std::any_of(pick.rows.begin(), pick.rows.begin() + pick.count, [&](int64_t row) {
+      return PatternOf(mask, all_.group.sequence, all_.HeadAt(row), all_.position[row] / mask.queries, block) !=
+             nullptr;
+    });
+  }
+
   TaskRows all_;
+  const MaskTiles& tiles_;
   const KeyRange keys_;
   float* const sums_;
   const int64_t pitch_;

@@ -87,4 +87,38 @@ class RowPrefetcher {
   std::array<Row, 2 * kStepKeys + 2 * kMostTaskRows> rows_;
 };
 
+// The same for what one panel reads of a bias or a token mask in one step: a few cache lines in each of 64 pages.
+class MaskPrefetcher {
+ public:
+  // So that `calls` calls of Advance fetch everything.
+  void Plan(const TaskRows& rows, const KeyStep& step, int64_t first_row, int64_t calls) {
+    count_ = done_ = 0;
+    const bool biased = !step.biased.empty();
+    const TokenMask& mask = biased ? rows.problem.modifiers.bias : rows.problem.mask;
+    const KeyRange keys = biased ? step.biased : step.masked;
+    if (keys.empty() || mask.values.token_stride == 0 || mask.group_stride != TokenMask::kGroup) return;
+    const MaskRows source(mask, rows.group.sequence, keys.begin);
+    bytes_ = keys.size() * source.element_size();
+    for (int64_t row = first_row; row < std::min(first_row + kPanelRows, rows.group.rows()); ++row) {
+      starts_[count_++] = source.At(rows.HeadAt(row), rows.position[row]);
+    }
+    per_call_ = CeilDiv(count_, calls);
+  }
+
+  HWY_INLINE void Advance() {
+    if (done_ == count_) return;
+    for (const int64_t end = std::min(done_ + per_call_, count_); done_ < end; ++done_) {
+      for (int64_t byte = 0; byte < bytes_; byte += 64) __builtin_prefetch(starts_[done_] + byte, 0, 2);
+      __builtin_prefetch(starts_[done_] + bytes_ - 1, 0, 2);
+    }
+  }
+
+ private:
+  int64_t count_ = 0;
+  int64_t done_ = 0;
+  int64_t per_call_ = 0;
+  int64_t bytes_ = 0;
+  std::array<const std::byte*, kPanelRows> starts_;
+};
+
 }  // namespace foothill::cpu::FOOTHILL_TARGET

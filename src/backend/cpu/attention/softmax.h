@@ -123,7 +123,9 @@ void WithSoftmaxDegree(DType type, const Body& body) {
 }
 
 inline void SoftmaxStep(TaskRows& rows, const Scores& scores) {
-  ModifyScores(rows, scores);
+  if (!rows.only_scaled || scores.keys.hides() || scores.keys.size() * scores.period % kLanes != 0) {
+    ModifyScores(rows, scores);
+  }
   if (kCellDepth == 4 || (kCellDepth == 1 && rows.quantized)) return AllScoresToWeights<5, true>(rows, scores);
   WithSoftmaxDegree(rows.problem.input_type, [&]<int kDegree>() { AllScoresToWeights<kDegree, false>(rows, scores); });
 }

@@ -3,20 +3,14 @@
 
 #include <cmath>
 
-#include "backend/cpu/attention/mask_bias.h"
 #include "backend/cpu/attention/row_walks.h"
+#include "backend/cpu/attention/score_math.h"
 #include "backend/cpu/attention/tasks.h"
 #include "backend/cpu/tile/pack.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
 alignas(64) inline constexpr std::array<float, PackedWidth(kLargestHeadSize)> kZeroRow{};
-
-inline float FactorAt(const Factors& factors, int64_t index, float otherwise) {
-  if (factors.data == nullptr) return otherwise;
-  if (factors.type == DType::kFloat32) return reinterpret_cast<const float*>(factors.data)[index];
-  return op::detail::FromHalfBits(reinterpret_cast<const uint16_t*>(factors.data)[index]);
-}
 
 // Scores are stored with rows along the lanes, so each array here is indexed by lane. A wide task has a lane per row.
 // A thin one has one vector, in which its rows repeat with a period, once for each of several keys. Spare lanes
@@ -37,6 +31,7 @@ struct TaskRows {
                       const int64_t query = token - sequence.first_query;
                       const KeyRange seen = BandOf(band, sequence, query);
                       query_starts[row] = view.data + view.Offset(group.sequence, head, token) * input_size;
+                      head_in_group[row] = static_cast<int32_t>(head - group.first_head);
                       position[row] = static_cast<int32_t>(query);
                       band_begin[row] = static_cast<int32_t>(seen.begin);
                       band_end[row] = static_cast<int32_t>(seen.end);
@@ -47,10 +42,16 @@ struct TaskRows {
       for (int64_t lane = rows; lane < lanes; ++lane)
         ((arrays[lane] = arrays[std::min(lane & (period - 1), rows - 1)]), ...);
     };
-    repeat(query_starts, position, band_begin, band_end, scale, slope, weight_step);
+    repeat(query_starts, head_in_group, position, band_begin, band_end, scale, slope, weight_step);
+    if (problem.dropout.present()) {
+      KeyDropout();
+      repeat(dropout_start, dropout_whitening);
+    }
     std::fill_n(maximum.begin(), lanes, -kInfinity);
     std::fill_n(sum.begin(), lanes, 0);
   }
+
+  int64_t HeadAt(int64_t lane) const { return group.first_head + head_in_group[lane]; }
 
   SourceRows Queries(int64_t first, int64_t count) const {
     return {std::span(query_starts).subspan(first, count), problem.key_size, problem.query.feature_stride,
@@ -62,7 +63,7 @@ struct TaskRows {
   SourceRows Values(KeyRange keys) { return RowsOf(problem.value, problem.value_size, keys); }
 
   // Normalises sums[row * pitch + feature] into the output and writes the LSE, or else leaves them at `partial`.
-  void Finish(const float* sums, int64_t pitch, float* partial) const {
+  void Finish(const float* sums, int64_t pitch, float* partial) {
     if (partial != nullptr) {
       for (int64_t row = 0; row < group.rows(); ++row) {
         partial = std::copy_n(sums + row * pitch, problem.value_size, partial);
@@ -71,6 +72,8 @@ struct TaskRows {
       }
       return;
     }
+    const bool has_sinks = problem.sinks.data != nullptr;
+    if (has_sinks) AddSinks();
     WithFloatElement(problem.output_type, [&]<class T>(T) {
       const HeadsView output = problem.output;
       const int64_t size = problem.value_size;
@@ -86,8 +89,11 @@ struct TaskRows {
     });
     if (problem.lse.data == nullptr) return;
     ForEachQueryRow(problem, group, [&](int64_t row, int64_t head, int64_t token) {
+      // A row that has only its sink gives that exactly, and the backward pass knows it by this.
+      const float origin =
+          has_sinks && rescale[row] == 0 ? FactorAt(problem.sinks, head, 0) : maximum[row] * std::numbers::ln2_v<float>;
       reinterpret_cast<float*>(problem.lse.data)[problem.lse.Offset(group.sequence, head, token)] =
-          maximum[row] * std::numbers::ln2_v<float> + std::log(sum[row]);
+          origin + std::log(sum[row]);
     });
   }
 
@@ -97,14 +103,18 @@ struct TaskRows {
   const int64_t input_size;
   const bool quantized;
   const bool only_scaled = problem.modifiers.WithoutScales().IsPlain();  // `scale` is then all that a row needs
+  const float cap = problem.modifiers.soft_cap * kLog2E;
 
   alignas(64) PerLane<const std::byte*> query_starts;
+  PerLane<int32_t> head_in_group;
   PerLane<int32_t> position;
   PerLane<int32_t> band_begin;
   PerLane<int32_t> band_end;
-  PerLane<float> scale;
+  PerLane<float> scale;  // from a dot product to a score, or under a soft cap to the argument of its tanh
   PerLane<float> slope;
   PerLane<float> weight_step;  // what a weight of 1 stands for
+  PerLane<uint32_t> dropout_start;
+  PerLane<uint32_t> dropout_whitening;
 
   PerLane<float> maximum;  // of the scores so far, but for those of direct_weights.h
   PerLane<float> sum;      // of 2^(score - maximum)
@@ -113,18 +123,44 @@ struct TaskRows {
  private:
   void ReadFactors() {
     const auto& [row_scales, head_scales, soft_cap, position_bias, bias] = problem.modifiers;
-    const float slope_unit = position_bias.distance == PositionBias::Distance::kNegated ? -kLog2E : kLog2E;
+    const float unit = soft_cap != 0 ? problem.scale / soft_cap : problem.scale * kLog2E;
+    const float kept_scale = problem.dropout.present() ? problem.dropout.scale : 1;
     const int64_t rows = group.rows();
     for (int64_t first = 0; first < group.heads; ++first) {
       const int64_t head = group.first_head + first;
-      const float head_scale = problem.scale * kLog2E * FactorAt(head_scales, head, 1);
-      const float head_slope = slope_unit * FactorAt(position_bias.slopes, head, 0);
-      const float head_step = quantized ? FactorAt(problem.quantization.steps, head, 1.0F / 127) : 1;
+      const float head_scale = unit * FactorAt(head_scales, head, 1);
+      const float head_slope = SlopeOf(position_bias, group.sequence, head);
+      const float head_step = quantized ? FactorAt(problem.quantization.steps, head, 1.0F / 127) : kept_scale;
       for (int64_t row = first; row < rows; row += group.heads) {
         scale[row] = head_scale * FactorAt(row_scales, position[row], 1);
         slope[row] = head_slope;
         weight_step[row] = head_step;
       }
+    }
+  }
+
+  void KeyDropout() {
+    ForEachDropoutRow(problem.dropout, group, [&](int64_t row, DropoutRow key) {
+      dropout_start[row] = key.start;
+      dropout_whitening[row] = key.whitening;
+    });
+  }
+
+  // As a last key, whose value is 0.
+  void AddSinks() {
+    for (int64_t lane = 0; lane < group.rows(); lane += kLanes) {
+      std::array<float, kLanes> sinks;
+      for (int64_t index = 0; index < kLanes; ++index) sinks[index] = FactorAt(problem.sinks, HeadAt(lane + index), 0);
+      const Floats sink =
+          hn::IfThenElse(Load(sinks.data()) == Splat(-kInfinity), Splat(-kInfinity), InPowersOfTwo(Load(sinks.data())));
+      const Floats larger = hn::Max(sink, Load(&maximum[lane]));
+      const Floats origin = hn::IfThenZeroElse(larger == Splat(-kInfinity), larger);
+      const Floats factor = Exp2<true>(Load(&maximum[lane]) - origin);
+      const Floats sink_weight = hn::IfThenElse(sink == origin, Splat(1), Exp2<true>(sink - origin));
+      Store(factor, &rescale[lane]);
+      Store(larger, &maximum[lane]);
+      Store(hn::MulAdd(Load(&sum[lane]), factor, sink_weight), &sum[lane]);
+      Store(Load(&weight_step[lane]) * factor, &weight_step[lane]);
     }
   }
 

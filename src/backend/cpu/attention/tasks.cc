@@ -11,7 +11,7 @@ namespace {
 
 // Query heads of one key head go through its keys together, unless each has a block mask of its own.
 int64_t TaskHeads(const AttentionProblem& problem) {
-  if (problem.blocks.present && problem.blocks.kept.head_stride != 0) return 1;
+  if (BlocksDifferByHead(problem.blocks)) return 1;
   const int64_t group = problem.heads / problem.kv_heads;
   int64_t heads = std::min(group, kMostTaskRows);
   while (group % heads != 0) --heads;
@@ -47,7 +47,7 @@ std::vector<AttentionTask> CutIntoTasks(const AttentionProblem& problem, int64_t
   const int64_t most_queries =
       kMostTaskRows / heads >= unit ? kMostTaskRows / heads / unit * unit : kMostTaskRows / heads;
   const int64_t mask_block = problem.blocks.present ? problem.blocks.queries : kLongestSequence;
-  const bool fine_blocks = mask_block * heads <= kPanelRows / 4 && !problem.mask.present();
+  const bool fine_blocks = mask_block * heads <= kPanelRows / 4;
 
   std::vector<AttentionTask> tasks;
   for (size_t sequence = 0; sequence < problem.sequences.size(); ++sequence) {

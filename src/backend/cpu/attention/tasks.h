@@ -32,6 +32,13 @@ struct AttentionTask {
     return later;
   }
 
+  // For the walk that they share.
+  QueryGroup AllGroups() const {
+    QueryGroup all = group;
+    all.heads *= groups;
+    return all;
+  }
+
   float* PartialOf(const AttentionProblem& problem, int index) const {
     return partial == nullptr ? nullptr : partial + index * group.rows() * PartialPitch(problem);
   }

@@ -36,7 +36,7 @@ class ThinTask {
   }
 
   void Run(const MaskTiles& tiles, NextTask next_task) {
-    const KeyWalk walk(problem_, tiles, task_.group, task_.keys);
+    const KeyWalk walk(problem_, tiles, task_.AllGroups(), task_.keys);
     // Keys that many tasks read in turn stay in the last-level cache, and prefetching them then only costs time.
     const Sequence& sequence = RowsOf(0).sequence;
     const bool cached = sequence.queries > 8 * task_.group.queries &&
@@ -72,7 +72,8 @@ class ThinTask {
       ComputeScores<T>(keys, step.size(), QueriesOf(index), Load(rows.scale.data()));
     });
     SoftmaxStep(rows, scores);
-    if ((step.banded || step.masked) && !AllFinite(rows.Values(step.partial))) {
+    if (problem_.dropout.present()) DropWeights(rows, scores);
+    if (step.hides() && AnyWeightIsZero(scores) && !AllFinite(rows.Values(step.partial))) {
       AddValuesKeyByKey(rows, scores, SumsOf(index), value_width_);
       return;
     }

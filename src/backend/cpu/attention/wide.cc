@@ -17,7 +17,6 @@ namespace foothill::cpu::FOOTHILL_TARGET {
 namespace {
 
 // A panel's queries, and then its scores, stay in the first-level cache while keys and values stream by.
-constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
 constexpr int64_t kQueryPitch = PanelPitch(kPanelRows);
 
 class WideTask {
@@ -46,7 +45,7 @@ class WideTask {
     while (!step.empty()) {
       const KeyStep next = walk.Next(step.end);
       Prefetch(next, next_task);
-      Step(step);
+      Step(step, next);
       step = next;
     }
     for (int64_t first = 0; first < count_; first += kPanelRows) StartSums(first);
@@ -55,7 +54,7 @@ class WideTask {
 
   // Each step is a task of its own for the rows that it picks.
   void RunOnPickedRows(NextTask next_task) {
-    PickedRows all(rows_, task_.keys, sums_ + count_ * value_pitch_, value_pitch_);
+    PickedRows all(rows_, tiles_, task_.keys, sums_ + count_ * value_pitch_, value_pitch_);
     Pick pick;
     Pick next;
     for (all.FindNext(0, pick); !pick.step.empty(); pick = next) {
@@ -65,7 +64,7 @@ class WideTask {
       count_ = pick.count;
       started_ = {};
       PackQueries();
-      Step(pick.step);
+      Step(pick.step, {});
       all.Merge(pick, rows_, sums_);
     }
     all.Finish(task_.partial);
@@ -126,25 +125,36 @@ class WideTask {
     return {keys_, key_pitch_};
   }
 
-  void Step(const KeyStep& step) {
+  void Step(const KeyStep& step, const KeyStep& next) {
     const Keys keys = PackKeys(step);
     PackAcrossRows(rows_.Values(step), values_, value_pitch_);
-    const bool plain = !step.banded && !step.masked;
+    const bool plain = !step.hides();
     const bool finite = plain || AllFinite(rows_.Values(step.partial));
     const int64_t total = count_;
     const int64_t tiles = CeilDiv(total, kTileVectors * kLanes) * CeilDiv(step.size(), kTileRows) +
                           CeilDiv(problem_.value_size, kTileVectors * kLanes) * CeilDiv(total, kTileRows);
     // Bursts stall the core, so the rows are spread over all tiles. Trimming may take away half of those.
-    const auto prefetch = [this, count = CeilDiv(ahead_.waiting() * (plain ? 1 : 2), tiles)] { ahead_.Advance(count); };
+    const auto prefetch = [this, count = CeilDiv(ahead_.waiting() * (step.banded ? 2 : 1), tiles)] {
+      ahead_.Advance(count);
+      mask_ahead_.Advance();
+    };
+    const bool fetches_masks = !task_.picks_rows && (step.reads_masks() || next.reads_masks());
 
     for (int64_t first = 0; first < total; first += kPanelRows) {
       const int64_t count = std::min(kPanelRows, total - first);
       const KeyStep seen = plain || task_.picks_rows ? step : TrimToPanel(step, first, count);
       const Scores scores{scores_, kScorePitch, first, count, kLanes, seen};
       if (scores.keys.empty()) continue;
+      if (fetches_masks) {
+        const bool last = first + count == total;
+        mask_ahead_.Plan(rows_, last ? next : step, last ? 0 : first + count, CeilDiv(tiles * count, total));
+      }
       const int64_t skipped = scores.keys.begin - step.begin;
       ComputeWeights(scores, {keys.cells + skipped * keys.pitch, keys.pitch}, prefetch);
-      if (finite || AllFinite(rows_.Values(scores.keys.partial))) {
+      if (problem_.dropout.present()) DropWeights(rows_, scores);
+      // The last cell of values may hold keys of the step that are past the panel's.
+      const KeyRange overhang{seen.end, std::min(RoundUp(seen.end, kCellDepth), step.end)};
+      if (finite || (AllFinite(rows_.Values(seen.partial)) && AllFinite(rows_.Values(overhang)))) {
         AddValues(scores, values_ + skipped / kCellDepth * value_pitch_, prefetch);
       } else {
         StartSums(first);
@@ -211,6 +221,7 @@ class WideTask {
   TaskRows rows_;
   TaskRows::PerLane<float> key_offset_;
   RowPrefetcher ahead_;
+  MaskPrefetcher mask_ahead_;
   const AttentionProblem& problem_;
   const MaskTiles& tiles_;
   const AttentionTask& task_;

@@ -14,7 +14,7 @@ constexpr std::array kGradKernels = {FOOTHILL_REAL_TARGETS(FOOTHILL_KERNEL_ADDRE
 
 // A bfloat16 target rounds P and dS. With very few features those errors do not average out, and can pass the bound.
 Target GradTarget(const AttentionProblem& problem) {
-  return problem.key_size < 8 ? VectorTarget() : TargetFor(problem.input_type);
+  return std::min(problem.key_size, problem.value_size) < 8 ? VectorTarget() : TargetFor(problem.input_type);
 }
 
 // Fresh pages cost a tenth of a small call, so the calling thread keeps a modest block from one call to the next.
@@ -78,6 +78,11 @@ class GradWave {
       const std::vector<GradPatch> patches = PatchesOf(round, memory);
       workers_.ParallelFor(std::ssize(patches), [&](int64_t index) { kernel_.run(problem_, tiles_, patches[index]); });
     }
+    if (problem_.bias_grad.data != nullptr && !HasBiasGradByKey(problem_)) {
+      for (size_t index = 0; index < planes_.size(); ++index) {
+        kernel_.add_row_sums(problem_, planes_[index], memory + offsets_[index]);
+      }
+    }
     planes_.clear();
     offsets_.clear();
     floats_ = patches_per_round_ = 0;
@@ -115,23 +120,42 @@ class GradWave {
 void RunAttentionGrad(const AttentionGradProblem& problem, const Workers& workers) {
   const AttentionProblem& forward = problem.forward;
   const MaskTiles tiles = SummarizeMask(forward, workers);
-  const int64_t part_tokens = GradPlane::PartTokens(forward);
+  const PlaneSeries all(problem);
+  const int64_t part_tokens = all.PartTokens();
   GradWave wave(problem, tiles, workers);
-  for (int64_t sequence = 0; sequence < std::ssize(forward.sequences); ++sequence) {
-    for (int64_t kv_head = 0; kv_head < forward.kv_heads; ++kv_head) {
+  for (int64_t series = 0; series < all.count(); ++series) {
+    for (int64_t index = 0; index < all.length(); ++index) {
       if (wave.full()) wave.Run();
+      const auto [sequence, kv_head] = all.At(series, index);
       wave.Add(GradPlane(forward, sequence, kv_head, part_tokens));
     }
+    wave.Run();
   }
-  wave.Run();
+}
+
+void RefuseWhatHasNoGrad(const AttentionProblem& problem) {
+  const auto refuse_if = [](bool present, const char* what) {
+    if (present) Fail(Fault::kUnsupported, "attention has no backward pass with {}", what);
+  };
+  using Distance = PositionBias::Distance;
+  using Meaning = TokenMask::Meaning;
+  const auto& [row_scales, head_scales, soft_cap, position_bias, bias] = problem.modifiers;
+  const Meaning meaning = problem.mask.meaning;
+  refuse_if(problem.input_type == DType::kInt8, "int8 inputs");
+  refuse_if(problem.output_type != problem.input_type, "an output of another type than its inputs");
+  refuse_if(problem.pages.present(), "paged keys");
+  refuse_if(row_scales.data != nullptr || head_scales.data != nullptr, "logN or other factors on its scores");
+  refuse_if(position_bias.distance != Distance::kNone && position_bias.distance != Distance::kAbsolute,
+            "ALiBi of any distance but the absolute one");
+  refuse_if(problem.mask.present() && meaning != Meaning::kFlag && meaning != Meaning::kShowingFlag,
+            "an additive token mask: give it as a bias");
 }
 
 }  // namespace
 
 Prepared Prepare(AttentionGradProblem problem) {
-  if (!problem.forward.modifiers.IsPlain()) {
-    Fail(Fault::kUnsupported, "attention has no backward pass with ALiBi, logN or other factors on its scores");
-  }
+  AdmitAttention(problem.forward);
+  RefuseWhatHasNoGrad(problem.forward);
   const char* const name = GradTarget(problem.forward).name;
   return MakeKernel<Workers>(std::move(problem), name, 0, RunAttentionGrad);
 }

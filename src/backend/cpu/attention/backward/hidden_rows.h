@@ -9,7 +9,8 @@
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
-// A query that is not finite shows in its LSE, and such a gradient in its delta. Rows that see no key are packed as 0.
+// A query that is not finite shows in its LSE, or under a soft cap in its delta, as such a gradient does. Rows that see
+// no key are packed as 0.
 inline bool AnyRowSpoiled(const RowSums& sums, int64_t rows) {
   for (int64_t row = 0; row < rows; ++row) {
     if (sums.origin[row] != kInfinity && !std::isfinite(sums.origin[row] + sums.delta[row])) return true;

@@ -37,22 +37,24 @@ class GradPatchTask {
         tensors_(problem, *patch.plane, memory_) {
     constexpr int64_t kMatrix = kMostGradRows * kKeyLinePitch;
     constexpr int64_t kCopies = kCellDepth - 1;  // of forms that differ from another only in how cells are paired
-    const int64_t along = kMostGradRows * PackedWidth(memory_.depth) * kCopies;
-    const int64_t across = kMostGradRows / kCellDepth * memory_.across_pitch;
-    const auto buffers = ScratchBuffers<7>({along, across, along, across, kMatrix, kMatrix, kMatrix * kCopies});
+    const auto along = [](const FeatureLayout& layout) { return kMostGradRows * PackedWidth(layout.depth) * kCopies; };
+    const auto across = [](const FeatureLayout& layout) { return kMostGradRows / kCellDepth * layout.across_pitch; };
+    static_assert(kMatrix >= kLanes * PackedWidth(kLargestHeadSize));  // ReadKeys borrows one
+    const auto buffers = ScratchBuffers<7>({along(memory_.key), across(memory_.key), along(memory_.value),
+                                            across(memory_.value), kMatrix, kMatrix, kMatrix * kCopies});
     std::tie(queries_.copy, queries_.across, output_grads_.copy, output_grads_.across, matrices_.weights,
              matrices_.score_grads, matrices_.along_keys) = std::tuple_cat(buffers);
     if constexpr (kCellDepth == 1) matrices_.along_keys = matrices_.score_grads;
   }
 
   void Run() {
-    if (patch_.first()) tensors_.ReadKeys(keys_, queries_.across);
+    if (patch_.first()) tensors_.ReadKeys(keys_, matrices_.weights);
     Visit visit = FirstVisit(groups_.data());
     for (const GradGroup& group : groups_) {
       if (patch_.first()) tensors_.ReadRows(group);
       if (visit.group == &group) {
-        Pack(forward_.query, group, queries_);
-        Pack(problem_.output_grad, group, output_grads_);
+        Pack(forward_.query, memory_.key, group, queries_);
+        Pack(problem_.output_grad, memory_.value, group, output_grads_);
       }
       while (visit.group == &group) {
         const Visit next = VisitAfter(visit);
@@ -78,29 +80,29 @@ class GradPatchTask {
     float* across;  // [cell of rows][feature]
   };
 
-  void Pack(const HeadsView& view, const GradGroup& group, PackedRows& to) {
-    SourceRows source = tensors_.RowsOf(view, group.queries);
+  void Pack(const HeadsView& view, const FeatureLayout& layout, const GradGroup& group, PackedRows& to) {
+    SourceRows source = tensors_.RowsOf(view, layout.features, group.queries);
     const std::span<const float> origins(memory_.SumsOf(group).origin, group.queries.rows());
     std::array<const std::byte*, kMostGradRows> copies;
     if (kCellDepth > 1 && std::ranges::count(origins, kInfinity) == 0 && group.queries.heads == 1 &&
-        source.stride == 1 && view.token_stride == memory_.depth * kCellDepth && source.length == view.token_stride &&
+        source.stride == 1 && view.token_stride == layout.depth * kCellDepth && source.length == view.token_stride &&
         reinterpret_cast<uintptr_t>(source.starts[0]) % sizeof(float) == 0) {
       to.along = reinterpret_cast<const float*>(source.starts[0]);
-      to.along_pitch = memory_.depth;
+      to.along_pitch = layout.depth;
     } else {
       // With one float to a cell, the two forms are the same.
       float* copy = kCellDepth == 1 ? to.across : to.copy;
       to.along = copy;
-      to.along_pitch = kCellDepth == 1 ? memory_.across_pitch : PackedWidth(memory_.depth);
+      to.along_pitch = kCellDepth == 1 ? layout.across_pitch : PackedWidth(layout.depth);
       PackAlongRows(source, copy, to.along_pitch);
       for (size_t row = 0; row < origins.size(); ++row, copy += to.along_pitch) {
         // A row that sees no key may hold NaN, and adds 0 times itself to dK and dV.
-        if (origins[row] == kInfinity) std::fill_n(copy, memory_.depth, 0.0F);
+        if (origins[row] == kInfinity) std::fill_n(copy, layout.depth, 0.0F);
         copies[row] = reinterpret_cast<const std::byte*>(copy);
       }
       source = {std::span(copies).first(origins.size()), source.length, 1, source.type};
     }
-    if constexpr (kCellDepth > 1) PackAcrossRows(source, to.across, memory_.across_pitch);
+    if constexpr (kCellDepth > 1) PackAcrossRows(source, to.across, layout.across_pitch);
   }
 
   Visit FirstVisit(const GradGroup* group) const {
@@ -120,27 +122,44 @@ class GradPatchTask {
     return FirstVisit(visit.group + 1);
   }
 
+  // The rows of the group's first head, in the bias, or else the token mask, and in the bias's gradient.
+  void PrefetchScoreRows(const Visit& visit, PrefetchQueue& ahead) const {
+    const QueryGroup& group = visit.group->queries;
+    const auto add = [&](const HeadsView& view, int64_t size, KeyRange keys) {
+      if (keys.empty() || view.feature_stride != 1 || view.token_stride == 0) return;
+      const int64_t first = view.Offset(group.sequence, group.first_head, group.first_query) + keys.begin;
+      ahead.AddRows(view.data + first * size, group.queries, keys.size() * size, view.token_stride * size);
+    };
+    const bool biased = !visit.step.biased.empty();
+    const TokenMask& mask = biased ? forward_.modifiers.bias : forward_.mask;
+    if (mask.present() && !mask.folded)
+      add(mask.values, SizeOf(mask.type), biased ? visit.step.biased : visit.step.masked);
+    if (HasBiasGradByKey(problem_)) add(problem_.bias_grad, sizeof(float), visit.step);
+  }
+
   // What this step's last three products need, and then the next step's first two.
   PrefetchQueue PlanPrefetch(const Visit& visit, const Visit& next) const {
     const PackedStep packed = memory_.StepAt(visit.step.begin);
     const int64_t rows = visit.group->queries.rows();
     const int64_t keys = visit.step.size();
     PrefetchQueue ahead;
-    ahead.Add(packed.value_grad, keys * memory_.sum_pitch);
-    ahead.Add(packed.key_grad, keys * memory_.sum_pitch);
-    ahead.Add(packed.keys_across, CeilDiv(keys, kCellDepth) * memory_.across_pitch);
-    ahead.Add(memory_.SumsOf(*visit.group).query_grad, rows * memory_.sum_pitch);
+    PrefetchScoreRows(visit, ahead);
+    ahead.Add(packed.value_grad, keys * memory_.value.sum_pitch);
+    ahead.Add(packed.key_grad, keys * memory_.key.sum_pitch);
+    ahead.Add(packed.keys_across, CeilDiv(keys, kCellDepth) * memory_.key.across_pitch);
+    ahead.Add(memory_.SumsOf(*visit.group).query_grad, rows * memory_.key.sum_pitch);
     if (next.group != nullptr && next.group != visit.group) {
-      tensors_.Prefetch(forward_.query, next.group->queries, ahead);
-      tensors_.Prefetch(problem_.output_grad, next.group->queries, ahead);
+      tensors_.Prefetch(forward_.query, forward_.key_size, next.group->queries, ahead);
+      tensors_.Prefetch(problem_.output_grad, forward_.value_size, next.group->queries, ahead);
     }
     if (next.group != nullptr && next.step.size() == kStepKeys) {
-      ahead.Add(memory_.StepAt(next.step.begin).keys_transposed, 2 * memory_.transposed_floats);
+      ahead.Add(memory_.StepAt(next.step.begin).keys_transposed, memory_.transposed_floats());
     }
     const auto tiles = [](int64_t height, int64_t width) {
       return CeilDiv(height, kTileRows) * CeilDiv(width, kTileVectors * kLanes);
     };
-    ahead.SpreadOver(2 * tiles(rows, keys) + 2 * tiles(keys, forward_.key_size) + tiles(rows, forward_.key_size));
+    ahead.SpreadOver(2 * tiles(rows, keys) + tiles(keys, forward_.value_size) + tiles(keys, forward_.key_size) +
+                     tiles(rows, forward_.key_size));
     return ahead;
   }
 
@@ -150,38 +169,32 @@ class GradPatchTask {
     const int64_t rows = group.queries.rows();
     const int64_t keys = step.size();
     const int64_t key_vectors = CeilDiv(keys, kLanes);
-    const int64_t feature_vectors = CeilDiv(forward_.key_size, kLanes);
-    const int64_t pitch = memory_.sum_pitch;
 
     MultiplyInto<false>(matrices_.weights, kKeyLinePitch,
                         {queries_.along, queries_.along_pitch, 1, packed.keys_transposed, kKeyLinePitch, rows,
-                         key_vectors, memory_.depth},
+                         key_vectors, memory_.key.depth},
                         ahead);
     MultiplyInto<false>(matrices_.score_grads, kKeyLinePitch,
                         {output_grads_.along, output_grads_.along_pitch, 1, packed.values_transposed, kKeyLinePitch,
-                         rows, key_vectors, memory_.depth},
+                         rows, key_vectors, memory_.value.depth},
                         ahead);
 
-    if (step.banded || step.masked || rows % kCellDepth != 0 || keys % kCellDepth != 0) {
-      ComputeScoreGrads<true>(forward_, group.queries, sums, step, matrices_);
-    } else {
-      ComputeScoreGrads<false>(forward_, group.queries, sums, step, matrices_);
-    }
+    ComputeScoreGrads(problem_, group.queries, sums, step, matrices_);
 
     const int64_t row_cells = CeilDiv(rows, kCellDepth);
-    const int64_t key_cells = CeilDiv(keys, kCellDepth);
-    const bool hides_from_spoiled_rows = (step.banded || step.masked) && AnyRowSpoiled(sums, rows);
-    const auto add_rows = [&](float* key_sums, const float* matrix, const PackedRows& from) FOOTHILL_INLINE_LAMBDA {
-      const Product product{matrix,          1,        kKeyLinePitch, from.across, memory_.across_pitch, keys,
-                            feature_vectors, row_cells};
-      hides_from_spoiled_rows ? AddProductWithoutZeros(key_sums, pitch, product)
-                              : MultiplyInto<true>(key_sums, pitch, product, ahead);
+    const bool hides_from_spoiled_rows = step.hides() && AnyRowSpoiled(sums, rows);
+    const auto add_rows = [&](float* key_sums, const float* matrix, const PackedRows& from,
+                              const FeatureLayout& layout) FOOTHILL_INLINE_LAMBDA {
+      const Product product{matrix,         1,        kKeyLinePitch, from.across, layout.across_pitch, keys,
+                            layout.vectors, row_cells};
+      hides_from_spoiled_rows ? AddProductWithoutZeros(key_sums, layout.sum_pitch, product)
+                              : MultiplyInto<true>(key_sums, layout.sum_pitch, product, ahead);
     };
-    add_rows(packed.value_grad, matrices_.weights, output_grads_);
-    add_rows(packed.key_grad, matrices_.score_grads, queries_);
-    MultiplyInto<true>(sums.query_grad, pitch,
-                       {matrices_.along_keys, kKeyLinePitch, 1, packed.keys_across, memory_.across_pitch, rows,
-                        feature_vectors, key_cells},
+    add_rows(packed.value_grad, matrices_.weights, output_grads_, memory_.value);
+    add_rows(packed.key_grad, matrices_.score_grads, queries_, memory_.key);
+    MultiplyInto<true>(sums.query_grad, memory_.key.sum_pitch,
+                       {matrices_.along_keys, kKeyLinePitch, 1, packed.keys_across, memory_.key.across_pitch, rows,
+                        memory_.key.vectors, CeilDiv(keys, kCellDepth)},
                        ahead);
   }
 
@@ -207,8 +220,20 @@ void RunGradPatch(const AttentionGradProblem& problem, const MaskTiles& tiles, c
   GradPatchTask(problem, tiles, patch).Run();
 }
 
+void AddRowSumsToBiasGrad(const AttentionGradProblem& problem, const GradPlane& plane, float* memory) {
+  const HeadsView& view = problem.bias_grad;
+  const PlaneMemory sums(problem.forward, plane, memory);
+  for (const GradGroup& group : plane.groups()) {
+    const QueryGroup& rows = group.queries;
+    for (int64_t row = 0; row < rows.rows(); ++row) {
+      reinterpret_cast<float*>(view.data)[view.Offset(rows.sequence, rows.HeadOf(row), rows.QueryOf(row))] +=
+          sums.SumsOf(group).score_grad[row];
+    }
+  }
+}
+
 }  // namespace
 
-const AttentionGradKernel kAttentionGrad = {GradPlaneFloats, RunGradPatch};
+const AttentionGradKernel kAttentionGrad = {GradPlaneFloats, RunGradPatch, AddRowSumsToBiasGrad};
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET

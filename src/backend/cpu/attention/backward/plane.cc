@@ -1,18 +1,33 @@
 #include "backend/cpu/attention/backward/plane.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/arithmetic.h"
 
 namespace foothill::cpu {
 
+PlaneSeries::PlaneSeries(const AttentionGradProblem& problem)
+    : problem_(problem.forward), sequences_(std::ssize(problem_.sequences)), kv_heads_(problem_.kv_heads) {
+  if (!HasBiasGradByKey(problem)) return;
+  if (problem.bias_grad.sequence_stride == 0) count_ *= std::exchange(sequences_, 1);
+  if (problem.bias_grad.head_stride == 0) count_ *= std::exchange(kv_heads_, 1);
+}
+
+PlaneSeries::Place PlaneSeries::At(int64_t series, int64_t index) const {
+  const int64_t head_series = problem_.kv_heads / kv_heads_;
+  return {series / head_series + index / kv_heads_, series % head_series + index % kv_heads_};
+}
+
 // A patch packs its queries anew, so large parts waste less; but a round must have enough for a large machine.
-int64_t GradPlane::PartTokens(const AttentionProblem& problem) {
+int64_t PlaneSeries::PartTokens() const {
   constexpr int64_t kEnoughPatches = 32;
   int64_t keys = 0;
-  for (const Sequence& sequence : problem.sequences) keys += sequence.keys;
+  for (const Sequence& sequence : problem_.sequences) {
+    keys = sequences_ == 1 ? std::max(keys, sequence.keys) : keys + sequence.keys;
+  }
   int64_t tokens = 8 * kStepKeys;
-  while (tokens > kStepKeys && keys / tokens < CeilDiv(kEnoughPatches, problem.kv_heads)) tokens /= 2;
+  while (tokens > kStepKeys && keys / tokens < CeilDiv(kEnoughPatches, kv_heads_)) tokens /= 2;
   return tokens;
 }
 
@@ -23,7 +38,7 @@ GradPlane::GradPlane(const AttentionProblem& problem, int64_t sequence, int64_t 
   const int64_t block = problem.blocks.present ? problem.blocks.queries : kLongestSequence;
   // Heads that see the same blocks fill a group together when one head's queries cannot.
   int64_t heads = 1;
-  if (group > 1 && queries > 0 && (!problem.blocks.present || problem.blocks.kept.head_stride == 0)) {
+  if (group > 1 && queries > 0 && !BlocksDifferByHead(problem.blocks)) {
     heads = std::clamp<int64_t>(kMostGradRows / std::min(block, queries), 1, group);
   }
   for (int64_t query = 0; query < queries && group > 0;) {

@@ -10,10 +10,40 @@
 #include <vector>
 
 #include "backend/cpu/attention/keys.h"
+#include "core/problems/attention_grad.h"
 
 namespace foothill::cpu {
 
 inline constexpr int64_t kMostGradRows = 128;
+
+inline bool HasBiasGradByKey(const AttentionGradProblem& problem) {
+  return problem.bias_grad.data != nullptr && problem.bias_grad.feature_stride != 0;
+}
+
+// The patches of a round own their columns of the bias's gradient, but two planes may share them. So the planes go in
+// series, one after another, and no two in a series share any.
+class PlaneSeries {
+ public:
+  explicit PlaneSeries(const AttentionGradProblem& problem);
+
+  int64_t count() const { return count_; }
+  int64_t length() const { return sequences_ * kv_heads_; }
+
+  struct Place {
+    int64_t sequence;
+    int64_t kv_head;
+  };
+  Place At(int64_t series, int64_t index) const;
+
+  // The tokens in a part, for all planes.
+  int64_t PartTokens() const;
+
+ private:
+  const AttentionProblem& problem_;
+  int64_t sequences_;  // in a series
+  int64_t kv_heads_;
+  int64_t count_ = 1;
+};
 
 struct GradGroup {
   QueryGroup queries;
@@ -24,9 +54,6 @@ struct GradGroup {
 class GradPlane {
  public:
   static constexpr int64_t kMostParts = 64;
-
-  // The tokens in a part, for all of this problem's planes.
-  static int64_t PartTokens(const AttentionProblem& problem);
 
   GradPlane(const AttentionProblem& problem, int64_t sequence, int64_t kv_head, int64_t part_tokens);
 
@@ -39,6 +66,7 @@ class GradPlane {
   int64_t keys() const { return keys_; }
   int64_t parts() const { return parts_; }
 
+  std::span<const GradGroup> groups() const { return groups_; }
   std::span<const GradGroup> GroupsOf(int64_t part) const;
   KeyRange KeysOf(int64_t part) const;  // from a multiple of kStepKeys
 

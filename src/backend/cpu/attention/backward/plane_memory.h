@@ -23,47 +23,65 @@ struct PackedStep {
 struct RowSums {
   float* query_grad;  // [row][feature], without the scale
   float* origin;      // the LSE in powers of two; +infinity for a row that sees no key
-  float* delta;       // dO . O
+  float* delta;       // dO . O - dLSE
+  float* score_grad;  // dS, summed over the keys
+};
+
+// The sizes that follow from a head size: that of the queries and keys, or that of the values and the output.
+struct FeatureLayout {
+  explicit FeatureLayout(int64_t size)
+      : features(size),
+        vectors(CeilDiv(size, kLanes)),
+        depth(CeilDiv(size, kCellDepth)),
+        sum_pitch(RoundUp(size, kLineFloats)),
+        across_pitch(SpreadPitch(size)),
+        transposed_floats(PackedWidth(depth) * kKeyLinePitch) {}
+
+  int64_t features;
+  int64_t vectors;
+  int64_t depth;  // the cells in a row
+  int64_t sum_pitch;
+  int64_t across_pitch;
+  int64_t transposed_floats;  // of a step
 };
 
 class PlaneMemory {
  public:
   PlaneMemory(const AttentionProblem& problem, const GradPlane& plane, float* memory)
-      : depth(CeilDiv(problem.key_size, kCellDepth)),
-        sum_pitch(RoundUp(problem.key_size, kLineFloats)),
-        across_pitch(SpreadPitch(problem.key_size)),
-        transposed_floats(PackedWidth(depth) * kKeyLinePitch),
-        step_floats(2 * transposed_floats + 2 * kStepKeys * sum_pitch + kStepKeys / kCellDepth * across_pitch),
+      : key(problem.key_size),
+        value(problem.value_size),
         memory_(memory),
-        key_floats_(CeilDiv(plane.keys(), kStepKeys) * step_floats),
+        step_floats_(transposed_floats() + kStepKeys * (key.sum_pitch + value.sum_pitch) +
+                     kStepKeys / kCellDepth * key.across_pitch),
+        key_floats_(CeilDiv(plane.keys(), kStepKeys) * step_floats_),
         rows_(RoundUp(plane.rows(), kLineFloats)) {}
 
-  int64_t floats() const { return key_floats_ + rows_ * (sum_pitch + 2); }
+  int64_t floats() const { return key_floats_ + rows_ * (key.sum_pitch + 3); }
+  int64_t transposed_floats() const { return key.transposed_floats + value.transposed_floats; }
 
-  // The key is a multiple of kKeyAlignment.
-  PackedStep StepAt(int64_t key) const {
-    float* transposed = memory_ + key / kStepKeys * step_floats;
-    float* sums = transposed + 2 * transposed_floats;
-    const int64_t skipped = key % kStepKeys;
-    return {transposed + skipped, transposed + transposed_floats + skipped, sums + skipped * sum_pitch,
-            sums + (kStepKeys + skipped) * sum_pitch,
-            sums + 2 * kStepKeys * sum_pitch + skipped / kCellDepth * across_pitch};
+  // `first` is a multiple of kKeyAlignment.
+  PackedStep StepAt(int64_t first) const {
+    float* transposed = memory_ + first / kStepKeys * step_floats_;
+    float* value_grad = transposed + transposed_floats();
+    float* key_grad = value_grad + kStepKeys * value.sum_pitch;
+    const int64_t skipped = first % kStepKeys;
+    return {transposed + skipped, transposed + key.transposed_floats + skipped, value_grad + skipped * value.sum_pitch,
+            key_grad + skipped * key.sum_pitch,
+            key_grad + kStepKeys * key.sum_pitch + skipped / kCellDepth * key.across_pitch};
   }
 
   RowSums SumsOf(const GradGroup& group) const {
     float* sums = memory_ + key_floats_;
-    float* origins = sums + rows_ * sum_pitch + group.first_row;
-    return {sums + group.first_row * sum_pitch, origins, origins + rows_};
+    float* origins = sums + rows_ * key.sum_pitch + group.first_row;
+    return {sums + group.first_row * key.sum_pitch, origins, origins + rows_, origins + 2 * rows_};
   }
 
-  const int64_t depth;  // the cells in a row of features
-  const int64_t sum_pitch;
-  const int64_t across_pitch;
-  const int64_t transposed_floats;
-  const int64_t step_floats;
+  const FeatureLayout key;
+  const FeatureLayout value;
 
  private:
   float* memory_;
+  int64_t step_floats_;
   int64_t key_floats_;
   int64_t rows_;
 };

@@ -53,7 +53,7 @@ class PrefetchQueue {
     int64_t pitch;
   };
 
-  std::array<Range, 8> ranges_;
+  std::array<Range, 9> ranges_;
   int64_t count_ = 0;
   int64_t lines_ = 0;
   int64_t lines_per_call_ = 0;

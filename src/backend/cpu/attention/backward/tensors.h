@@ -1,11 +1,11 @@
 // Between the caller's tensors and a plane's memory.
 #pragma once
 
-#include <numbers>
+#include <cmath>
 
 #include "backend/cpu/attention/backward/plane_memory.h"
 #include "backend/cpu/attention/backward/prefetch_queue.h"
-#include "core/problems/attention_grad.h"
+#include "backend/cpu/attention/score_math.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
@@ -17,19 +17,18 @@ class PlaneTensors {
         plane_(plane),
         memory_(memory),
         sequence_(forward_.sequences[plane.sequence()]),
-        features_(forward_.key_size),
         element_size_(SizeOf(forward_.input_type)) {}
 
   // Valid until the next call of any method.
-  SourceRows RowsOf(const HeadsView& view, const QueryGroup& group) {
+  SourceRows RowsOf(const HeadsView& view, int64_t features, const QueryGroup& group) {
     for (int64_t row = 0; row < group.rows(); ++row)
       starts_[row] = view.data + OffsetOf(view, group, row) * element_size_;
-    return {std::span(starts_).first(group.rows()), features_, view.feature_stride, forward_.input_type};
+    return {std::span(starts_).first(group.rows()), features, view.feature_stride, forward_.input_type};
   }
 
-  void Prefetch(const HeadsView& view, const QueryGroup& group, PrefetchQueue& queue) const {
+  void Prefetch(const HeadsView& view, int64_t features, const QueryGroup& group, PrefetchQueue& queue) const {
     if (view.feature_stride != 1) return;
-    queue.AddRows(view.data + OffsetOf(view, group, 0) * element_size_, group.queries, features_ * element_size_,
+    queue.AddRows(view.data + OffsetOf(view, group, 0) * element_size_, group.queries, features * element_size_,
                   view.token_stride * element_size_);
   }
 
@@ -38,44 +37,51 @@ class PlaneTensors {
     for (int64_t first = keys.begin; first < keys.end; first += kStepKeys) {
       const KeyRange some{first, std::min(first + kStepKeys, keys.end)};
       const PackedStep step = memory_.StepAt(first);
-      const SourceRows source = RowsOf(forward_.key, some);
+      const SourceRows source = RowsOf(forward_.key, forward_.key_size, some);
       PackTransposed(source, step.keys_transposed, kKeyLinePitch, staging);
-      PackAcrossRows(source, step.keys_across, memory_.across_pitch);
+      PackAcrossRows(source, step.keys_across, memory_.key.across_pitch);
       ZeroNonFinite(step.keys_across, CeilDiv(some.size(), kCellDepth));
-      PackTransposed(RowsOf(forward_.value, some), step.values_transposed, kKeyLinePitch, staging);
-      std::fill_n(step.key_grad, some.size() * memory_.sum_pitch, 0.0F);
-      std::fill_n(step.value_grad, some.size() * memory_.sum_pitch, 0.0F);
+      PackTransposed(RowsOf(forward_.value, forward_.value_size, some), step.values_transposed, kKeyLinePitch, staging);
+      std::fill_n(step.key_grad, some.size() * memory_.key.sum_pitch, 0.0F);
+      std::fill_n(step.value_grad, some.size() * memory_.value.sum_pitch, 0.0F);
     }
   }
 
   void ReadRows(const GradGroup& group) const {
     const RowSums sums = memory_.SumsOf(group);
     const QueryGroup& queries = group.queries;
-    const HeadsView& output = forward_.output;
-    const HeadsView& output_grad = problem_.output_grad;
-    std::fill_n(sums.query_grad, queries.rows() * memory_.sum_pitch, 0.0F);
-    WithFloatElement(forward_.input_type, [&]<class T>(T) {
-      for (int64_t row = 0; row < queries.rows(); ++row) {
-        const T* left = reinterpret_cast<const T*>(output.data) + OffsetOf(output, queries, row);
-        const T* right = reinterpret_cast<const T*>(output_grad.data) + OffsetOf(output_grad, queries, row);
-        Floats dot = Zeros();
-        for (int64_t first = 0; first < features_; first += kLanes) {
-          dot = hn::MulAdd(
-              LoadSome(left + first * output.feature_stride, output.feature_stride, features_ - first),
-              LoadSome(right + first * output_grad.feature_stride, output_grad.feature_stride, features_ - first), dot);
-        }
-        sums.delta[row] = hn::GetLane(hn::SumOfLanes(FloatTag(), dot));
-        const float lse = reinterpret_cast<const float*>(forward_.lse.data)[OffsetOf(forward_.lse, queries, row)];
-        sums.origin[row] = lse == -kInfinity ? kInfinity : lse * std::numbers::log2e_v<float>;
+    std::fill_n(sums.query_grad, queries.rows() * memory_.key.sum_pitch, 0.0F);
+    for (int64_t row = 0; row < queries.rows(); ++row) {
+      const auto entry = [&](const HeadsView& view) -> float& {
+        return reinterpret_cast<float*>(view.data)[OffsetOf(view, queries, row)];
+      };
+      const auto dot = [&](const HeadsView& left, const HeadsView& right, int64_t features) {
+        return Dot(left, OffsetOf(left, queries, row), right, OffsetOf(right, queries, row), features);
+      };
+      const float lse = entry(forward_.lse);
+      const float lse_grad = problem_.lse_grad.data != nullptr ? entry(problem_.lse_grad) : 0;
+      const float sink = forward_.sinks.data != nullptr ? FactorAt(forward_.sinks, queries.HeadOf(row), 0) : -kInfinity;
+      const bool sees_no_key =
+          lse == -kInfinity || (lse == sink && dot(forward_.output, forward_.output, forward_.value_size) == 0);
+      float delta = (sees_no_key ? 0 : dot(forward_.output, problem_.output_grad, forward_.value_size)) - lse_grad;
+      const float sink_grad = sink == -kInfinity ? 0 : -std::exp(sink - lse) * delta;
+      if (problem_.sink_grad.data != nullptr) entry(problem_.sink_grad) = sink_grad;
+      // The cap gives an infinite query a finite LSE.
+      if (forward_.modifiers.soft_cap != 0 && !std::isfinite(dot(forward_.query, forward_.query, forward_.key_size))) {
+        delta = NAN;
       }
-    });
+      sums.origin[row] = sees_no_key ? kInfinity : lse * kLog2E;
+      sums.delta[row] = delta;
+      // Adding a number to the sink and to every score adds it to the LSE, and changes nothing else.
+      sums.score_grad[row] = sees_no_key ? 0 : lse_grad - sink_grad;
+    }
   }
 
   void WriteRows(const GradGroup& group) const {
     const float* sums = memory_.SumsOf(group).query_grad;
     for (int64_t row = 0; row < group.queries.rows(); ++row) {
-      WriteRow(problem_.query_grad, OffsetOf(problem_.query_grad, group.queries, row), sums + row * memory_.sum_pitch,
-               forward_.scale);
+      WriteRow(problem_.query_grad, OffsetOf(problem_.query_grad, group.queries, row), forward_.key_size,
+               sums + row * memory_.key.sum_pitch, forward_.scale);
     }
   }
 
@@ -83,8 +89,8 @@ class PlaneTensors {
     for (int64_t first = keys.begin; first < keys.end; first += kStepKeys) {
       const PackedStep step = memory_.StepAt(first);
       for (int64_t key = first; key < std::min(first + kStepKeys, keys.end); ++key) {
-        const int64_t at = (key - first) * memory_.sum_pitch;
-        WriteKey(key, step.key_grad + at, step.value_grad + at);
+        WriteKey(key, step.key_grad + (key - first) * memory_.key.sum_pitch,
+                 step.value_grad + (key - first) * memory_.value.sum_pitch);
       }
     }
   }
@@ -98,7 +104,11 @@ class PlaneTensors {
     const int64_t first = sequence_.first_query + sequence_.queries;
     for (int64_t query = first; query < first + sequence_.padding; ++query) {
       for (int64_t head = plane_.kv_head() * group; head < (plane_.kv_head() + 1) * group; ++head) {
-        WriteRow(problem_.query_grad, problem_.query_grad.Offset(plane_.sequence(), head, query), kZeros.data(), 1);
+        WriteRow(problem_.query_grad, problem_.query_grad.Offset(plane_.sequence(), head, query), forward_.key_size,
+                 kZeros.data(), 1);
+        if (const HeadsView& view = problem_.sink_grad; view.data != nullptr) {
+          reinterpret_cast<float*>(view.data)[view.Offset(plane_.sequence(), head, query)] = 0;
+        }
       }
     }
   }
@@ -114,18 +124,33 @@ class PlaneTensors {
     return view.Offset(plane_.sequence(), plane_.kv_head(), sequence_.first_key + key);
   }
 
-  SourceRows RowsOf(const HeadsView& view, KeyRange keys) {
+  SourceRows RowsOf(const HeadsView& view, int64_t features, KeyRange keys) {
     for (int64_t row = 0; row < keys.size(); ++row)
       starts_[row] = view.data + OffsetOf(view, keys.begin + row) * element_size_;
-    return {std::span(starts_).first(keys.size()), features_, view.feature_stride, forward_.input_type};
+    return {std::span(starts_).first(keys.size()), features, view.feature_stride, forward_.input_type};
+  }
+
+  float Dot(const HeadsView& left, int64_t left_offset, const HeadsView& right, int64_t right_offset,
+            int64_t features) const {
+    return WithFloatElement(forward_.input_type, [&]<class T>(T) {
+      Floats dot = Zeros();
+      for (int64_t first = 0; first < features; first += kLanes) {
+        const auto load = [&](const HeadsView& view, int64_t offset) FOOTHILL_INLINE_LAMBDA {
+          return LoadSome(reinterpret_cast<const T*>(view.data) + offset + first * view.feature_stride,
+                          view.feature_stride, features - first);
+        };
+        dot = hn::MulAdd(load(left, left_offset), load(right, right_offset), dot);
+      }
+      return hn::GetLane(hn::SumOfLanes(FloatTag(), dot));
+    });
   }
 
   // dQ takes 0 times each hidden key, which must be 0. A visible key that is not finite spoils dQ through its score.
   void ZeroNonFinite(float* cells, int64_t lines) const {
     using PartTag = hn::Repartition<CellPart, FloatTag>;
     const auto exponent = hn::Set(PartTag(), static_cast<CellPart>(0x7F800000 >> (32 - 32 / kCellDepth)));
-    for (int64_t line = 0; line < lines; ++line, cells += memory_.across_pitch) {
-      for (int64_t first = 0; first < features_; first += kLanes) {
+    for (int64_t line = 0; line < lines; ++line, cells += memory_.key.across_pitch) {
+      for (int64_t first = 0; first < forward_.key_size; first += kLanes) {
         const auto parts = hn::BitCast(PartTag(), Load(cells + first));
         Store(hn::BitCast(FloatTag(), hn::IfThenZeroElse((parts & exponent) == exponent, parts)), cells + first);
       }
@@ -133,15 +158,15 @@ class PlaneTensors {
   }
 
   void WriteKey(int64_t key, const float* key_grad, const float* value_grad) const {
-    WriteRow(problem_.key_grad, OffsetOf(problem_.key_grad, key), key_grad, forward_.scale);
-    WriteRow(problem_.value_grad, OffsetOf(problem_.value_grad, key), value_grad, 1);
+    WriteRow(problem_.key_grad, OffsetOf(problem_.key_grad, key), forward_.key_size, key_grad, forward_.scale);
+    WriteRow(problem_.value_grad, OffsetOf(problem_.value_grad, key), forward_.value_size, value_grad, 1);
   }
 
-  void WriteRow(const HeadsView& view, int64_t offset, const float* sums, float factor) const {
+  void WriteRow(const HeadsView& view, int64_t offset, int64_t features, const float* sums, float factor) const {
     WithFloatElement(forward_.input_type, [&]<class T>(T) {
       T* to = reinterpret_cast<T*>(view.data) + offset;
       const int64_t stride = view.feature_stride;
-      ForEachVector(features_, [&](int64_t first, int64_t count) FOOTHILL_INLINE_LAMBDA {
+      ForEachVector(features, [&](int64_t first, int64_t count) FOOTHILL_INLINE_LAMBDA {
         StoreSome(Load(sums + first) * Splat(factor), to + first * stride, stride, count);
       });
     });
@@ -152,7 +177,6 @@ class PlaneTensors {
   const GradPlane& plane_;
   const PlaneMemory& memory_;
   const Sequence sequence_;
-  const int64_t features_;
   const int64_t element_size_;
   std::array<const std::byte*, std::max(kStepKeys, kMostGradRows)> starts_;
 };
