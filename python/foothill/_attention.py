@@ -3,18 +3,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
-import numpy as np
-
-from foothill import _arrays, _attention_call
+from foothill import _arrays
 from foothill._arrays import Array
-from foothill._attention_call import NO_WINDOW, Settings
+from foothill._attention_call import Settings
+from foothill._attention_launch import Window, autocast, band_of, extras_of, is_float, launch, with_lengths
 
 if TYPE_CHECKING:
     from torch import Tensor
     from typing_extensions import Unpack
 
 Layout = Literal["BNSD", "BSND", "TND"]
-Window = tuple[int | None, int | None]
 
 # The rank of q, and the axis of its tokens.
 _LAYOUTS = {"BNSD": (4, 2), "BSND": (4, 1), "TND": (3, 0)}
@@ -30,16 +28,12 @@ class _Options(TypedDict, total=False):
     q_lengths: Iterable[int] | None
     kv_lengths: Iterable[int] | None
     block_table: Any | None
-
-
-def band_of(causal: bool, window: Window | None) -> tuple[int, int]:
-    causal = causal if type(causal) is bool else _arrays.on_host(causal)
-    if window is None:
-        return NO_WINDOW, 0 if causal else NO_WINDOW
-    if not hasattr(window, "__len__") or len(window) != 2 or any(side is not None and side < 0 for side in window):
-        raise ValueError(f"window is {window}, expected (before, after), each at least 0 or None for no limit")
-    before, after = (NO_WINDOW if side is None else min(_arrays.integer(side), NO_WINDOW) for side in window)
-    return before, 0 if causal else after
+    kv_block_counts: Any | None
+    bias: Any | None
+    alibi_slopes: Any | None
+    softcap: float | None
+    sinks: Any | None
+    dropout_p: float
 
 
 @overload
@@ -81,28 +75,42 @@ def block_sparse_attention(
     q_lengths: Iterable[int] | None = None,
     kv_lengths: Iterable[int] | None = None,
     block_table: Any | None = None,
+    kv_block_counts: Any | None = None,
+    bias: Any | None = None,
+    alibi_slopes: Any | None = None,
+    softcap: float | None = None,
+    sinks: Any | None = None,
+    dropout_p: float = 0.0,
     return_lse: bool = False,
 ) -> Any:
     """Attention in which each block of queries sees only the key blocks that `block_mask` keeps.
 
     Args:
-        q, k, v: PyTorch tensors or NumPy arrays with any strides; none is copied. `k` and `v` may have fewer heads.
-        block_mask: [batch, heads, query blocks, key blocks], of bool, int8 or uint8. Non-zero keeps a block. Batch and
-            heads broadcast. None keeps every block.
+        q, k, v: PyTorch tensors or NumPy arrays with any strides; none is copied. `k` and `v` may have fewer heads,
+            and `v` another number of features.
+        block_mask: [batch, heads, query blocks, key blocks], of bool, int8 or uint8. Non-zero keeps a block. Any axis
+            broadcasts. None keeps every block. A FlexAttention `BlockMask` brings its own shape and `mask_mod`.
         block_shape: The queries and the keys in a block. The keys are a multiple of 16.
         layout: B is batch, N heads, S tokens and D features. T is the tokens of all sequences, end to end.
         scale: Multiplies the scores. None means 1 / sqrt(D). A tensor of one element gets a gradient.
         causal: Hide the keys after each query. The last query is aligned with the last key.
         window: Show only the keys from `window[0]` tokens before each query to `window[1]` after it, aligned likewise.
         hide: [batch, heads, queries, keys], with the types and broadcasting of `block_mask`. Non-zero hides a key.
+            A float mask is added, as `bias` is.
         q_lengths, kv_lengths: Each sequence's length, not running totals. TND needs them. Where `q` and `k` have as
             many tokens, `kv_lengths` defaults to `q_lengths`.
         block_table: [batch, pages per sequence], of int32. `k` and `v` are then pools of pages, [pages, N, page, D]
             for BNSD and otherwise [pages, page, N, D]. It needs `kv_lengths`, and has no backward pass.
+        kv_block_counts: [batch, key blocks] or [key blocks]. Only that many of each block's first keys are visible.
+        bias: Added to the scores, and broadcast to [batch, heads, queries, keys]. It has a gradient. -inf hides a key.
+        alibi_slopes: [heads] or [batch, heads]. Each score loses the slope times the key's distance from the diagonal.
+        softcap: Each scaled score x becomes softcap * tanh(x / softcap), before anything is added to it.
+        sinks: [heads]. One more score in each row's softmax, with no value. It has a gradient.
+        dropout_p: The share of the weights to drop, by a seed from PyTorch's generator, or for its arrays NumPy's.
         return_lse: Also return each row's log-sum-exp, in float32, shaped like `q` without its last axis.
 
     Returns:
-        An array like `q`. A row that sees no key, or lies past its sequence's length, is 0 and has an LSE of -inf.
+        An array like `q`, with the features of `v`. A row that sees no key, or lies past its sequence's length, is 0.
     """
     if layout not in _LAYOUTS:
         raise ValueError(f"layout is {layout!r}, expected one of {', '.join(_LAYOUTS)}")
@@ -115,40 +123,21 @@ def block_sparse_attention(
         expected = f"{rank} dims for layout {layout}" if block_table is None else "4 dims for a pool of pages"
         raise ValueError(f"k has shape {tuple(k_shape)}, expected {expected}")
 
-    if block_table is not None:
-        block_table = _arrays.beside(q, block_table)
-
-    queries = keys = None
-    if q_lengths is not None or kv_lengths is not None:
-        queries, keys = (None if given is None else _arrays.integers(given) for given in (q_lengths, kv_lengths))
-        if queries is None and layout != "TND":
-            queries = [q_shape[token_axis]] * q_shape[0]
-        if keys is None and block_table is None and q_shape[token_axis] == k_shape[token_axis]:
-            keys = queries
-        if queries is None or keys is None:
-            raise ValueError("give both q_lengths and kv_lengths: neither follows from the other here")
-
-    before, after = band_of(causal, window)
-    given_masks = block_mask, hide
-    if hide is not None:
-        hide = _arrays.beside(q, hide)
-        hide = hide[None] if hide.ndim == 3 else hide
-    if not hasattr(block_shape, "__len__") or len(block_shape) != 2:
-        raise ValueError(f"block_shape is {block_shape}, expected (queries, keys)")
-    if block_mask is not None:
-        block_mask = _arrays.beside(q, block_mask)
+    if q.dtype != v.dtype or q.dtype != k.dtype:
+        q, k, v = autocast(q, k, v)
+    if hide is not None and is_float(added := _arrays.beside(q, hide)):
+        hide, bias = None, hide if bias is None else added + _arrays.beside(q, bias)
 
     scale, scale_tensor = _arrays.scale_of(xp, scale)
-    settings = Settings(block_shape, queries, keys, layout, scale, before, after)
-    if _arrays.needs_dispatcher(xp, q, k, v, scale_tensor, block_mask, hide, block_table):
-        from foothill import _torch_ops
-
-        # Autograd would not notice if a NumPy array changed before the backward pass.
-        block_mask, hide = (
-            xp.clone(mask) if isinstance(given, np.ndarray) else mask
-            for mask, given in zip((block_mask, hide), given_masks, strict=True)
-        )
-        out, lse = _torch_ops.attention(q, k, v, scale_tensor, block_mask, hide, block_table, *settings)
-    else:
-        out, lse = _attention_call.forward(q, k, v, block_mask, hide, block_table, settings, return_lse)
+    settings = Settings(block_shape, None, None, layout, scale, *band_of(causal, window))
+    if softcap or dropout_p:
+        settings = settings._replace(softcap=float(softcap or 0), dropout_p=float(dropout_p))
+    extras = extras_of(q, dropout_p, bias, sinks, alibi_slopes, kv_block_counts)
+    if q_lengths is not None or kv_lengths is not None:
+        if kv_lengths is None and block_table is None and q_shape[token_axis] == k_shape[token_axis]:
+            kv_lengths = q_lengths
+        if kv_lengths is None or (q_lengths is None and layout == "TND"):
+            raise ValueError("give both q_lengths and kv_lengths: neither follows from the other here")
+        extras, settings = with_lengths(q, q_lengths, kv_lengths, extras, settings)
+    out, lse = launch(q, k, v, scale_tensor, block_mask, hide, block_table, extras, settings, return_lse)
     return (out, lse[..., 0]) if return_lse else out

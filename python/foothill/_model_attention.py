@@ -8,132 +8,87 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers.utils.import_utils import is_tracing
 
-from foothill._attention import Window, block_sparse_attention
-from foothill._model_mask import EVERYTHING, ModelMask, outside
-from foothill._self_attention import self_attention
+from foothill._attention import block_sparse_attention
+from foothill._attention_launch import Window
+from foothill._model_mask import EVERYTHING, ModelMask
 
-_LARGEST_BLOCK_SPARSE_HEAD = 256
+# Models hide keys with this, or with their dtype's least number.
+_HIDING_BIAS = -1e4
 
 
 class Layer(NamedTuple):
-    scale: float | None
+    modifiers: dict[str, Any]  # keywords of block_sparse_attention that do not depend on where a token lies
     builder: Callable[[Tensor, Tensor], Any] | None = None
     block_shape: tuple[int, int] = (128, 128)
 
     def is_sparse(self, queries: int) -> bool:
         return self.builder is not None and queries > self.block_shape[0]
 
+    def blocks(self, q: Tensor, k: Tensor) -> Any:
+        return self.builder(q, k) if self.builder is not None and self.is_sparse(q.shape[2]) else None
 
-def _attend_wide(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Window, hide: Tensor | None) -> Tensor:
-    """Only self_attention takes these heads. It needs as many queries as keys, so the fewer are padded in front."""
-    (batch, _, queries, size), keys = q.shape, k.shape[2]
-    if layer.is_sparse(queries) or (torch.is_grad_enabled() and any(x.requires_grad for x in (q, k, v))):
-        raise NotImplementedError(
-            f'attn_implementation="foothill" has no mask builder and no gradient for a head size of '
-            f"{max(size, v.shape[3])}, only up to {_LARGEST_BLOCK_SPARSE_HEAD}"
-        )
-    tokens = max(queries, keys)
-    options: dict[str, Any] = {"window": window}
-    if hide is not None or keys < queries or (window != EVERYTHING and window[1] != 0):
-        hidden = outside(window, queries, keys, q.device)
-        hidden = pad(hidden if hide is None else hidden | hide, (tokens - keys, 0, tokens - queries, 0), value=True)
-        options = {"bias": q.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)}
-    q, k, v = (pad(x.transpose(1, 2), (0, 0, 0, 0, tokens - x.shape[2], 0)).flatten(0, 1) for x in (q, k, v))
-    out = self_attention(q, k, v, [tokens] * batch, scale=layer.scale, **options)
-    return out.view(batch, tokens, *out.shape[1:])[:, -queries:].contiguous()
+    def launch(self, q: Tensor, k: Tensor, v: Tensor, blocks: Any, **masks: Any) -> Tensor:
+        """From [batch, heads, tokens, features] to [batch, tokens, heads, features]."""
+        options = {"block_shape": self.block_shape, **self.modifiers, **masks}
+        if q.shape[2] == 1:  # both orders are then the same in memory
+            return block_sparse_attention(q, k, v, blocks, **options).transpose(1, 2)  # type: ignore[no-any-return]
+        qkv = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+        return block_sparse_attention(*qkv, blocks, layout="BSND", **options)  # type: ignore[no-any-return]
 
 
-def _attend(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Window, hide: Tensor | None = None) -> Tensor:
-    """One launch, from [batch, heads, tokens, features] to [batch, tokens, heads, features]."""
-    (_, _, queries, size), value_size = q.shape, v.shape[3]
-    if max(size, value_size) > _LARGEST_BLOCK_SPARSE_HEAD:
-        return _attend_wide(layer, q, k, v, window, hide)
-    blocks = layer.builder(q, k) if layer.builder is not None and layer.is_sparse(queries) else None
-    scale = size**-0.5 if layer.scale is None else layer.scale
-    if value_size < size:  # the operator has one head size
-        v = pad(v, (0, size - value_size))
-    elif value_size > size:
-        q, k = (pad(x, (0, value_size - size)) for x in (q, k))
-    out: Tensor = block_sparse_attention(
-        *(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), blocks),
-        block_shape=layer.block_shape,
-        layout="BSND",
-        scale=scale,
-        window=window,
-        hide=None if hide is None else hide.expand(-1, -1, queries, k.shape[2]),
+def _blocks_of_each(layer: Layer, queries: tuple[Tensor, ...], keys: tuple[Tensor, ...]) -> Tensor:
+    """One block mask for sequences of [tokens, heads, features], from a call of the builder for each."""
+    counts = [
+        [-(-len(x) // size) for x, size in zip(pair, layer.block_shape, strict=True)]
+        for pair in zip(queries, keys, strict=True)
+    ]
+    blocks = queries[0].new_ones(
+        len(counts), queries[0].shape[1], *map(max, zip(*counts, strict=True)), dtype=torch.bool
     )
-    return out if value_size >= size else out[..., :value_size].contiguous()
+    for index, (rows, columns) in enumerate(counts):
+        q, k = (x[index].transpose(0, 1)[None] for x in (queries, keys))
+        if columns and (own := layer.blocks(q, k)) is not None:
+            place = blocks[index, None, :, :rows, :columns]
+            try:
+                place.copy_(torch.as_tensor(own.copy() if hasattr(own, "strides") else own))
+            except (RuntimeError, TypeError) as error:
+                raise ValueError(
+                    f"the builder's block_mask is no array that broadcasts to {tuple(place.shape)}"
+                ) from error
+    return blocks
 
 
-def _runs(flags: Tensor) -> list[slice]:
-    edges = pad(flags, (1, 1)).diff().nonzero()[:, 0].tolist()
-    return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
-
-
-def _selection(flags: Tensor) -> slice | Tensor:
-    """A slice where the tokens are adjacent, so that the cache is not copied."""
-    runs = _runs(flags)
-    return runs[0] if len(runs) == 1 else flags.nonzero()[:, 0]
-
-
-def _within_reach(rows: slice, keys: slice, offset: int, window: Window) -> tuple[slice, slice, Window]:
-    """Cuts off the queries that see none of the keys, and the keys after all that are seen. Query 0 is at `offset`.
-
-    The window that comes back is the same band, with the last of these queries at the last of these keys.
-    """
-    before, after = window
-    start = rows.start if after is None else max(rows.start, keys.start - after - offset)
-    stop = rows.stop if before is None else min(rows.stop, keys.stop + before - offset)
-    key_stop = keys.stop if after is None else min(keys.stop, offset + stop + after)
-    shift = key_stop - offset - stop
-    window = (None if before is None else before + shift, None if after is None else after - shift)
-    return slice(start, stop), slice(keys.start, key_stop), window
-
-
-def _attend_each_sequence(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Window, padding: Tensor) -> Tensor:
-    """Padded keys cost nothing, and a builder's blocks start at each sequence's first real token."""
+def _attend_unpadded(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Window, padding: Tensor) -> Tensor:
+    """Packs the real tokens, so that a builder's blocks start at each sequence's first one."""
     batch, heads, queries, _ = q.shape
-    offset = k.shape[2] - queries
-    out = q.new_zeros(batch, queries, heads, v.shape[3])
-    dense = layer._replace(builder=None)
-    for index, real in enumerate(~padding[:, 0, 0]):
-        if not (runs := _runs(real)):
-            continue
-        one, has_holes, dense_rows = slice(index, index + 1), len(runs) > 1, [slice(0, queries)]
-        if layer.is_sparse(queries):
-            if has_holes and window[0] is not None:  # closing the holes would bring more keys into the window
-                out[one] = _attend(layer, q[one], k[one], v[one], window, padding[one])
-                continue
-            # In cross-attention, the padding of the keys says nothing about the queries.
-            real_rows = real.new_ones(queries) if window == EVERYTHING and offset else real[offset:]
-            dense_rows = _runs(~real_rows)
-            if real_rows.any():
-                rows, keys = _selection(real_rows), _selection(real)
-                out[one, rows] = _attend(layer, q[one, :, rows], k[one, :, keys], v[one, :, keys], window)
-        for each in dense_rows:
-            rows, keys, band = _within_reach(each, slice(runs[0].start, runs[-1].stop), offset, window)
-            if rows.start < rows.stop:
-                holes = padding[one, ..., keys] if has_holes else None
-                out[one, rows] = _attend(dense, q[one, :, rows], k[one, :, keys], v[one, :, keys], band, holes)
-    return out
+    real_keys, offset = ~padding[:, 0, 0], k.shape[2] - queries
+    # In cross-attention, the padding of the keys says nothing about the queries.
+    real_rows = real_keys.new_ones(batch, queries) if window == EVERYTHING and offset else real_keys[:, offset:]
+    q_lengths, kv_lengths = real_rows.sum(1).tolist(), real_keys.sum(1).tolist()
+    packed = q.transpose(1, 2)[real_rows], k.transpose(1, 2)[real_keys], v.transpose(1, 2)[real_keys]
+    blocks = _blocks_of_each(layer, packed[0].split(q_lengths), packed[1].split(kv_lengths))
+    options = {"block_shape": layer.block_shape, "window": window, "q_lengths": q_lengths, "kv_lengths": kv_lengths}
+    rows = block_sparse_attention(*packed, blocks, layout="TND", **options, **layer.modifiers)
+
+    # The padding tokens that see a key get what stock attention gives them.
+    seeing = ~real_rows & (real_keys.cumsum(1)[:, offset:] > 0) if window[1] == 0 else ~real_rows
+    if seeing.any():
+        size = layer.block_shape[0]
+        wanted = pad(seeing, (0, -queries % size)).view(batch, 1, -1, size).any(3, keepdim=True)
+        out = layer.launch(q, k, v, wanted, window=window, hide=padding)
+    else:
+        out = rows.new_zeros(batch, queries, heads, v.shape[3])
+    return out.index_put((real_rows,), rows)
 
 
-def _hidden_by(mask: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Reads a mask that the model or its caller wrote."""
+def _can_be_packed(window: Window, padding: Tensor) -> bool:
+    """Closing holes would bring more keys into a window."""
+    return not is_tracing(padding) and (window[0] is None or bool(pad(~padding, (1, 1)).diff().sum(3).max() <= 2))
+
+
+def _check_broadcasts(mask: Tensor, name: str, shape: tuple[int, ...]) -> None:
     if mask.ndim != 4 or any(size != 1 and size != whole for size, whole in zip(mask.shape, shape, strict=True)):
-        raise ValueError(f"attention_mask has shape {tuple(mask.shape)}, expected 4 dims that broadcast to {shape}")
-    if mask.dtype == torch.bool:
-        return ~mask
-    hidden = mask <= -1e4
-    only_hides = ((mask == 0) | hidden).all()
-    refusal = 'attn_implementation="foothill" takes masks that hide keys, but no other bias'
-    if is_tracing(mask):
-        torch._assert_async(only_hides, refusal)
-    elif not only_hides:
-        raise NotImplementedError(refusal)
-    if mask.requires_grad and torch.is_grad_enabled():
-        raise NotImplementedError('attn_implementation="foothill" has no gradient for a learned bias in the mask')
-    return hidden
+        raise ValueError(f"{name} has shape {tuple(mask.shape)}, expected 4 dims that broadcast to {shape}")
 
 
 def _filled_keys(k: Tensor, hidden: Tensor, queries: int) -> int:
@@ -142,26 +97,40 @@ def _filled_keys(k: Tensor, hidden: Tensor, queries: int) -> int:
     return max(queries, int((used * torch.arange(1, k.shape[2] + 1, device=k.device)).max()))
 
 
-def attend(layer: Layer, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
+def attend(layer: Layer, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, bias: Tensor | None = None) -> Tensor:
     """From [batch, heads, tokens, features] to [batch, tokens, heads, features]. With no mask, every key is seen."""
     if q.shape[0] == 1 and k.shape[0] > 1:  # learned queries, which all sequences share
         q = q.expand(k.shape[0], -1, -1, -1)
     (batch, heads, queries, _), keys = q.shape, k.shape[2]
+    if bias is not None:
+        bias = bias[(None,) * (4 - bias.ndim)]
+        _check_broadcasts(bias, "position_bias", (batch, heads, queries, keys))
+        bias = bias if bias.stride(3) == 1 else bias.contiguous()  # T5's has the heads last
+
+    window, hide, filled = EVERYTHING, None, keys
     if isinstance(mask, ModelMask) and not mask.was_read:
-        hidden, filled = mask.hidden, mask.hidden.shape[3]
-        if mask.hides == "nothing" and mask.window == EVERYTHING and filled == mask.shape[3]:
+        if mask.hides == "nothing" and mask.window == EVERYTHING and mask.hidden.shape[3] == mask.shape[3]:
             mask = None  # as for eager attention, so it need not have the right shape
         elif mask.shape == (batch, 1, queries, keys):
-            if filled < keys:
-                k, v = k[:, :, :filled], v[:, :, :filled]
-            is_small = queries == 1 and mask.window[0] is not None  # too little work for a launch for each sequence
-            if mask.hides == "padding" and not is_small and not is_tracing(hidden):
-                return _attend_each_sequence(layer, q, k, v, mask.window, hidden)
-            return _attend(layer, q, k, v, mask.window, None if mask.hides == "nothing" else hidden)
-    if mask is None:
-        return _attend(layer, q, k, v, EVERYTHING)
-    hidden = _hidden_by(mask, (batch, heads, queries, keys))
-    if layer.is_sparse(queries) and queries < keys:
-        filled = _filled_keys(k, hidden, queries)
-        k, v, hidden = k[:, :, :filled], v[:, :, :filled], hidden[..., :filled]
-    return _attend(layer, q, k, v, EVERYTHING, hidden)
+            window, hide, filled = mask.window, None if mask.hides == "nothing" else mask.hidden, mask.hidden.shape[3]
+            if (
+                mask.hides == "padding"
+                and layer.is_sparse(queries)
+                and bias is None
+                and _can_be_packed(window, mask.hidden)
+            ):
+                return _attend_unpadded(layer, q, k[:, :, :filled], v[:, :, :filled], window, mask.hidden)
+            mask = None
+    if mask is not None:  # the model or its caller wrote it
+        _check_broadcasts(mask, "attention_mask", (batch, heads, queries, keys))
+        hidden = ~mask if mask.dtype == torch.bool else mask <= _HIDING_BIAS
+        if layer.is_sparse(queries) and queries < keys:
+            filled = _filled_keys(k, hidden, queries)
+        if mask.dtype == torch.bool:
+            hide = hidden[..., :filled]
+        else:
+            added = mask.masked_fill(hidden, -torch.inf)
+            bias = added if bias is None else bias + added
+    if filled < keys:
+        k, v, bias = k[:, :, :filled], v[:, :, :filled], None if bias is None else bias[..., :filled]
+    return layer.launch(q, k, v, layer.blocks(q, k), window=window, hide=hide, bias=bias)

@@ -25,24 +25,6 @@ _SEQUENCE_BOUNDS = ("cu_seq_lens_q", "cu_seq_lens_k")
 _CHOSEN_KEYS = ("indices", "block_indices")
 
 
-class _AsEager:
-    """A config that calls Foothill eager attention."""
-
-    def __init__(self, config: Any) -> None:
-        self.config = config
-
-    @property
-    def _attn_implementation(self) -> str:
-        name: str = self.config._attn_implementation
-        return "eager" if name == "foothill" else name
-
-
-def ask_indexer_for_mask(parent: torch.nn.Module, name: str, module: Any) -> None:
-    """MiniMax-M3's indexer writes a mask for stock attention alone. Others get its blocks, without the padding."""
-    if type(module).__name__ == "MiniMaxM3VLIndexer" and module.config._attn_implementation == "foothill":
-        module.config = _AsEager(module.config)
-
-
 def _is_harmless(name: str, value: Any, module: torch.nn.Module, mask: Tensor | None) -> bool:
     if name == "output_attentions":
         return not value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from torch.utils._pytree import tree_map_only
 from transformers import masking_utils
 from transformers.utils.import_utils import is_jit_tracing, is_tracing
 
-from foothill._attention import Window
+from foothill._attention_launch import Window
 
 EVERYTHING: Window = (None, None)
 
@@ -150,9 +151,14 @@ def _window_of(mask_function: Any, tokens: int) -> Window | None:
 
 
 def _refuse_own_attention(config: Any) -> None:
-    """Some models accept any attn_implementation, then run attention of their own."""
+    """Some models accept any attn_implementation, then run attention of their own. Others, such as DPR, use BERT's."""
     modeling = sys.modules.get(type(config).__module__.replace(".configuration_", ".modeling_"))
-    if hasattr(modeling, "PreTrainedModel") and not hasattr(modeling, "ALL_ATTENTION_FUNCTIONS"):
+    if modeling is None or not hasattr(modeling, "PreTrainedModel") or hasattr(modeling, "ALL_ATTENTION_FUNCTIONS"):
+        return
+    if any(
+        re.search("Attention|Attn", name) and getattr(each, "__module__", "") == modeling.__name__
+        for name, each in vars(modeling).items()
+    ):
         raise NotImplementedError(
             f'{config.model_type} has attention of its own, and no attn_implementation="foothill"'
         )

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.distributed import ProcessGroup
 
-from foothill import _torch_library, _torch_ops
-from foothill._attention_call import Settings
+from foothill import _attention_ops, _torch_library, _torch_ops
+from foothill._attention_call import Extras, Settings
 from foothill._experts_call import ACTIVATIONS
 from foothill._groups import Group, name_and_size
 
@@ -108,7 +108,7 @@ def npu_block_sparse_attention(
         kv_heads=num_key_value_heads,
         inner_precise=inner_precise,
     )
-    out, lse = _torch_ops.attention(query, key, value, None, block_sparse_mask, None, None, *settings)
+    out, lse = _attention_ops.attention(query, key, value, None, block_sparse_mask, None, None, *Extras(), *settings)
     return out, lse
 
 
@@ -128,7 +128,7 @@ def _npu_flash_attention(
 
     An fp16 mask is added to the scores. In a bf16 mask, anything but 0 hides a key.
     """
-    _torch_ops.atb_attention(query, key, value, mask, seq_len, out, num_heads, num_kv_heads, scale_value)
+    _attention_ops.atb_attention(query, key, value, mask, seq_len, out, num_heads, num_kv_heads, scale_value)
 
 
 @_operator
@@ -143,7 +143,7 @@ def _npu_flash_attention_unpad(
     out: Tensor,
 ) -> None:
     """The same with no mask."""
-    _torch_ops.atb_attention(query, key, value, None, seq_len, out, num_heads, num_kv_heads, scale_value)
+    _attention_ops.atb_attention(query, key, value, None, seq_len, out, num_heads, num_kv_heads, scale_value)
 
 
 @_operator

@@ -7,8 +7,11 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from foothill._attention_launch import autocast
 from foothill._model_attention import Layer, attend
-from foothill._model_keywords import ask_indexer_for_mask, refuse_unknown
+from foothill._model_classes import add_classes
+from foothill._model_indexer import ChosenBlocks, attend_chosen, watch_indexer
+from foothill._model_keywords import refuse_unknown
 from foothill._model_mask import model_mask
 
 __all__ = ["set_mask_builder"]
@@ -41,11 +44,19 @@ def _model_attention(
     dropout: float = 0.0,
     scaling: float | None = None,
     is_causal: bool | None = None,
+    position_bias: Tensor | None = None,
+    softcap: float | None = None,
+    s_aux: Tensor | None = None,
+    sinks: Tensor | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
-    if dropout:
-        raise NotImplementedError(f'attn_implementation="foothill" has no dropout, but the model asks for {dropout}')
+    chosen = others.pop("block_indices") if isinstance(others.get("block_indices"), ChosenBlocks) else None
     refuse_unknown(others, module, attention_mask)
+    query, key, value = autocast(query, key, value)
+    modifiers = {"scale": scaling, "dropout_p": dropout, "softcap": softcap, "sinks": sinks if s_aux is None else s_aux}
+    layer = Layer(modifiers, *getattr(module, "_foothill_sparsity", ()))
+    if chosen is not None:
+        return attend_chosen(layer, query, key, value, chosen), None
     claims_causal = getattr(module, "is_causal", False) if is_causal is None else is_causal
     if attention_mask is None and claims_causal and query.shape[2] > 1:
         # Eager attention would show every key, and SDPA only the earlier ones.
@@ -53,12 +64,10 @@ def _model_attention(
             f'attn_implementation="foothill" does not take is_causal for a mask, and {type(module).__name__} got no '
             "attention_mask: make one with transformers.masking_utils.create_causal_mask"
         )
-    if torch.is_autocast_enabled(query.device.type):
-        query, key, value = (x.to(torch.get_autocast_dtype(query.device.type)) for x in (query, key, value))
-    layer = Layer(scaling, *getattr(module, "_foothill_sparsity", ()))
-    return attend(layer, query, key, value, attention_mask), None
+    return attend(layer, query, key, value, attention_mask, position_bias), None
 
 
 AttentionInterface.register("foothill", _model_attention)
 AttentionMaskInterface.register("foothill", model_mask)
-torch.nn.modules.module.register_module_module_registration_hook(ask_indexer_for_mask)
+torch.nn.modules.module.register_module_module_registration_hook(watch_indexer)
+add_classes()

@@ -1,11 +1,11 @@
 // Translates Python's attention into the neutral front, or torch_npu's into the aclnn operator.
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <forward_list>
 #include <utility>
 
 #include "call.h"
-#include "ops/attention/masks.h"
+#include "ops/attention/front.h"
 #include "ops/block_sparse_attention/block_sparse_attention.h"
 
 namespace foothill::python {
@@ -15,10 +15,18 @@ namespace {
 using AttentionArrays =
     std::tuple<Array, Array, Array, OptionalArray, OptionalArray, OptionalArray, Array, OptionalArray>;
 
+// `Extras` in _attention_call.py.
+using ExtraArrays = std::tuple<OptionalArray, OptionalArray, OptionalArray, OptionalArray, OptionalArray, OptionalArray,
+                               OptionalArray, OptionalArray, OptionalArray>;
+
+// The gradients of the output, LSE, query, key, value, sinks and bias.
+using GradArrays = std::tuple<Array, OptionalArray, Array, Array, Array, OptionalArray, OptionalArray>;
+
 // `Settings` in _attention_call.py.
 struct AttentionSettings {
   using Fields = std::tuple<Dims, std::optional<Dims>, std::optional<Dims>, std::string_view, std::optional<double>,
-                            int64_t, int64_t, bool, std::string_view, int64_t, int64_t>;
+                            int64_t, int64_t, bool, std::string_view, int64_t, int64_t, bool, bool, double, double,
+                            std::optional<Dims>, std::string_view>;
 
   Dims block_shape;
   std::optional<Dims> query_lengths;
@@ -31,13 +39,24 @@ struct AttentionSettings {
   std::string_view key_layout;
   int64_t kv_heads;
   int64_t inner_precise;
+  bool top_left;
+  bool flags_show;
+  double soft_cap;
+  double dropout;
+  std::optional<Dims> most_lengths;
+  std::string_view names;
 };
+
+template <class T>
+const T* PointerTo(const std::optional<T>& given) {
+  return given ? &*given : nullptr;
+}
 
 class AttentionCall : public Call {
  public:
   AttentionCall(std::string_view name, const Place& place, const AttentionArrays& arrays, AttentionSettings settings,
                 Pass pass)
-      : Call(name, place, settings.ascend), arrays_(arrays), settings_(std::move(settings)) {
+      : Call(name, place, settings.ascend, settings.names), arrays_(arrays), settings_(std::move(settings)) {
     const auto& [query, key, value, block_mask, hide, block_table, output, lse] = arrays;
     const Usage results = pass == Pass::kForward ? Usage::kWrite : Usage::kRead;
     given_.query = Tensor(query, "query");
@@ -66,8 +85,7 @@ class AttentionCall : public Call {
     return arguments;
   }
 
-  AttentionRequest Request() {
-    const auto pointer = [](const auto& argument) { return argument ? &*argument : nullptr; };
+  AttentionRequest Request(const std::optional<ExtraArrays>& extras) {
     const auto side = [](int64_t keys) { return keys > kLongestSequence ? Band::kUnbounded : keys; };
     const Layout layout = ParseLayout(settings_.layout, "layout");
     AttentionRequest request{
@@ -77,18 +95,28 @@ class AttentionCall : public Call {
         .output = *given_.output,
         .layout = layout,
         .key_layout = given_.block_table && layout == Layout::kTnd ? Layout::kBsnd : layout,
-        .lse = pointer(given_.lse),
-        .query_lengths = pointer(settings_.query_lengths),
-        .key_lengths = pointer(settings_.key_lengths),
-        .page_table = pointer(given_.block_table),
-        .block_mask = pointer(given_.block_mask),
+        .lse = PointerTo(given_.lse),
+        .query_lengths = PointerTo(settings_.query_lengths),
+        .key_lengths = PointerTo(settings_.key_lengths),
+        .page_table = PointerTo(given_.block_table),
+        .masks_broadcast = true,
+        .block_mask = PointerTo(given_.block_mask),
         .block_shape = {settings_.block_shape.at(0), settings_.block_shape.at(1)},
-        .band = {side(settings_.before), side(settings_.after), /*bottom_right=*/true},
+        .band = {side(settings_.before), side(settings_.after), !settings_.top_left},
+        .flags_show = settings_.flags_show,
         .scale = static_cast<float>(Scale()),
+        .dropout = settings_.dropout,
     };
-    if (given_.block_mask) Broadcast(*given_.block_mask, request);
-    if (given_.token_mask) HideKeys(*given_.token_mask, request);
+    request.modifiers.soft_cap = static_cast<float>(settings_.soft_cap);
+    if (const auto& most = settings_.most_lengths) request.most_lengths = Lengths{most->at(0), most->at(1)};
+    if (given_.token_mask) request.token_mask = &*given_.token_mask;
+    if (extras) AddExtras(*extras, request);
     return request;
+  }
+
+  // It lives as long as the call. Null if there is no array.
+  const TensorView* Kept(const OptionalArray& array, std::string_view name, Usage usage = Usage::kRead) {
+    return array ? &kept_.emplace_front(Tensor(*array, name, usage)) : nullptr;
   }
 
   // `products` counts those of each query with each key.
@@ -109,84 +137,76 @@ class AttentionCall : public Call {
     return settings_.scale.value_or(1 / std::sqrt(shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1)));
   }
 
-  // Gives the mask one plane per sequence and head. One that does not fit is left for the front to name.
-  static void Broadcast(TensorView& mask, const AttentionRequest& request) {
-    if (mask.rank() < 2 || mask.rank() > 4) return;
-    const int64_t packed = request.query_lengths != nullptr ? std::ssize(*request.query_lengths) : 0;
-    const std::array planes = {request.layout == Layout::kTnd ? packed : request.query.shape.at(0),
-                               request.query.shape.at(HeadAxis(request.layout))};
-    mask.strides.insert(mask.strides.begin(), 4 - mask.rank(), 0);
-    mask.shape.insert(mask.shape.begin(), 4 - mask.rank(), 1);
-    for (const int axis : {0, 1}) {
-      if (mask.shape[axis] != 1) continue;
-      mask.shape[axis] = planes[axis];
-      mask.strides[axis] = 0;
+  void AddExtras(const ExtraArrays& extras, AttentionRequest& request) {
+    const auto& [bias, sinks, slopes, seed, key_counts, pattern_ids, patterns, query_lengths, key_lengths] = extras;
+    request.bias = Kept(bias, "pseShift");
+    request.sinks = Kept(sinks, "sinks");
+    request.alibi_slopes = Kept(slopes, "alibi_slopes");
+    request.dropout_seed = Kept(seed, "seed");
+    request.key_counts = Kept(key_counts, "kv_block_counts");
+    if (pattern_ids && patterns) {
+      request.pattern_ids = Kept(pattern_ids, "pattern_ids");
+      request.patterns = Kept(patterns, "patterns");
+    }
+    if (query_lengths && key_lengths) {
+      request.length_tensors = &lengths_.emplace(
+          LengthTensors{*Kept(query_lengths, "actualSeqLengths"), *Kept(key_lengths, "actualSeqLengthsKv")});
     }
   }
 
   const AttentionArrays& arrays_;
   const AttentionSettings settings_;
   BlockSparseAttentionArguments given_;  // only its tensors
+  std::forward_list<TensorView> kept_;
+  std::optional<LengthTensors> lengths_;
 };
 
 AttentionSettings SettingsOf(AttentionSettings::Fields fields) {
   return std::make_from_tuple<AttentionSettings>(std::move(fields));
 }
 
-void BlockSparseAttention(const Place& place, const AttentionArrays& arrays, AttentionSettings::Fields fields) {
+void BlockSparseAttention(const Place& place, const AttentionArrays& arrays, AttentionSettings::Fields fields,
+                          const std::optional<ExtraArrays>& extras) {
   AttentionCall call("block_sparse_attention", place, arrays, SettingsOf(std::move(fields)), Pass::kForward);
   if (call.ascend()) {
     PlanBlockSparseAttention(call.AclnnArguments(), call);
   } else {
-    const AttentionRequest request = call.Request();
+    const AttentionRequest request = call.Request(extras);
     AddAttention(request, ReadAttention(request), call);
   }
   call.RunProducts(2);
 }
 
 void BlockSparseAttentionGrad(const Place& place, const AttentionArrays& arrays, AttentionSettings::Fields fields,
-                              const Array& output_grad, const Array& query_grad, const Array& key_grad,
-                              const Array& value_grad) {
+                              const GradArrays& grad_arrays, const std::optional<ExtraArrays>& extras) {
   AttentionCall call("block_sparse_attention_backward", place, arrays, SettingsOf(std::move(fields)), Pass::kBackward);
+  const auto& [output_grad, lse_grad, query_grad, key_grad, value_grad, sink_grad, bias_grad] = grad_arrays;
   const TensorView dout = call.Tensor(output_grad, "dout");
+  const std::optional<TensorView> dlse = call.Tensor(lse_grad, "dlse");
   const TensorView dq = call.Tensor(query_grad, "dq", Usage::kWrite);
   const TensorView dk = call.Tensor(key_grad, "dk", Usage::kWrite);
   const TensorView dv = call.Tensor(value_grad, "dv", Usage::kWrite);
   if (call.ascend()) {
-    PlanBlockSparseAttentionGrad({call.AclnnArguments(), dout, dq, dk, dv}, call);
+    PlanBlockSparseAttentionGrad({call.AclnnArguments(), dout, dq, dk, dv, dlse}, call);
   } else {
-    const AttentionRequest request = call.Request();
-    AddAttention(request, ReadAttentionGrad(request, ReadAttention(request, Pass::kBackward), {dout, dq, dk, dv}),
-                 call);
+    const AttentionRequest request = call.Request(extras);
+    const AttentionGradViews grads{dout,
+                                   dq,
+                                   dk,
+                                   dv,
+                                   PointerTo(dlse),
+                                   call.Kept(sink_grad, "dsinks", Usage::kWrite),
+                                   call.Kept(bias_grad, "dbias", Usage::kUpdate)};
+    AddAttention(request, ReadAttentionGrad(request, ReadAttention(request, Pass::kBackward), grads), call);
   }
   call.RunProducts(5);
-}
-
-// With any head sizes, a bias and ALiBi.
-void GeneralAttention(const Place& place, const AttentionArrays& arrays, AttentionSettings::Fields fields,
-                      const OptionalArray& bias_array, const OptionalArray& slopes_array) {
-  AttentionCall call("self_attention", place, arrays, SettingsOf(std::move(fields)), Pass::kForward);
-  AttentionRequest request = call.Request();
-  request.one_head_size = false;
-  const auto bias = call.Tensor(bias_array, "bias");
-  if (bias) {
-    CheckType(*bias, "bias", request.query.type);
-    request.token_mask = &*bias;
-  }
-  if (const auto slopes = call.Tensor(slopes_array, "alibi_slopes")) {
-    const int64_t heads = request.query.shape.at(HeadAxis(request.layout));
-    request.modifiers.position_bias = {PositionBias::Distance::kNegated, FactorsOf(*slopes, "alibi_slopes", heads)};
-  }
-  AddAttention(request, ReadAttention(request), call);
-  call.RunProducts(2);
 }
 
 }  // namespace
 
 void BindAttention(nb::module_& module) {
-  module.def("block_sparse_attention", BlockSparseAttention);
-  module.def("block_sparse_attention_grad", BlockSparseAttentionGrad);
-  module.def("general_attention", GeneralAttention, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+  module.def("block_sparse_attention", BlockSparseAttention, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("block_sparse_attention_grad", BlockSparseAttentionGrad, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none());
 }
 

@@ -46,7 +46,7 @@ DType TypeOfArray(const Array& array, std::string_view name) {
   for (const auto& [code, bits, type] : kTypes) {
     if (array.dtype() == nb::dlpack::dtype{static_cast<uint8_t>(code), static_cast<uint8_t>(bits), 1}) return type;
   }
-  Refuse("{} has an element type that no operator takes", name);
+  Refuse("{} has an element type that no operator takes", Named(name));
 }
 
 constexpr int kHost = -1;
@@ -56,7 +56,7 @@ std::string NameOfDevice(int device) { return device == kHost ? "the CPU" : fmt:
 TensorView ViewOn(int expected, const Array& array, std::string_view name) {
   const int device = array.device_type() == nb::device::cuda::value ? array.device_id() : kHost;
   if (device != expected) {
-    Refuse("{} is on {}, expected {}", name, NameOfDevice(device), NameOfDevice(expected));
+    Refuse("{} is on {}, expected {}", Named(name), NameOfDevice(device), NameOfDevice(expected));
   }
   TensorView view{static_cast<std::byte*>(const_cast<void*>(array.data())),
                   TypeOfArray(array, name),
@@ -102,9 +102,11 @@ void RunInterruptibly(Deputy& deputy, int torch_threads, QueueOptions options,
 
 }  // namespace
 
-Call::Call(std::string_view name, const Place& place, bool ascend)
+Call::Call(std::string_view name, const Place& place, bool ascend, std::string_view own_names)
     : PlanBuilder(ascend ? Policy::FromSettings(name) : Policy{.call = name},
                   GetBackend(std::get<1>(place) ? BackendKind::kCuda : BackendKind::kCpu)),
+      python_names_(ascend ? "" : kPythonNames),
+      own_names_(own_names),
       threads_(std::get<0>(place)),
       gpu_(std::get<1>(place)) {}
 
@@ -140,6 +142,8 @@ void Call::Run(double most_work) {
                                      : nb::module_::import_("numpy").attr("empty")(plan().workspace_bytes, "uint8"));
   }
   const auto work = [&](const QueueOptions& chosen) {
+    const Vocabulary python(python_names_);  // the deputy is another thread
+    const Vocabulary own(own_names_);
     foothill::Run(plan(), const_cast<void*>(workspace.data()), *backend().CreateQueue(chosen), chosen.stop);
   };
   const bool may_be_long = most_work >= (gpu_ ? kWaitsForPeers : kLongWork);

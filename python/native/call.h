@@ -14,6 +14,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "core/vocabulary.h"
 #include "ops/plan_builder.h"
 
 namespace foothill::python {
@@ -33,10 +34,20 @@ using Place = std::tuple<int, std::optional<Gpu>>;
 // In multiply-adds: what it costs to read or write an element of a large array.
 inline constexpr double kWorkPerElement = 32;
 
+inline constexpr std::string_view kPythonNames =
+    "query=q,key=k,value=v,attentionOut=out,softmaxLse=lse,blockSparseMask=block_mask,blockShape=block_shape,"
+    "attenMask=hide,pseShift=bias,actualSeqLengths=q_lengths,actualSeqLengthsKv=kv_lengths,blockTable=block_table,"
+    "blockSize=the page size,numKeyValueHeads=the key heads,self=x,ellipsisMask=ellipsis_mask,"
+    "shrinkAxisMask=shrink_axis_mask,groupEp=ep,groupTp=tp,epWorldSize=the size of ep,null=None,"
+    "FLOAT=float32,FLOAT16=float16,BF16=bfloat16,DOUBLE=float64,BOOL=bool,INT8=int8,INT16=int16,INT32=int32,"
+    "INT64=int64,UINT8=uint8,UINT16=uint16,UINT32=uint32,UINT64=uint64,COMPLEX32=complex32,COMPLEX64=complex64,"
+    "COMPLEX128=complex128,FLOAT8_E5M2=float8_e5m2,FLOAT8_E4M3FN=float8_e4m3fn";
+
 class Call : public PlanBuilder {
  public:
-  // `ascend` applies the rules of the CANN interfaces. Without it, extensions are on and nothing warns.
-  Call(std::string_view name, const Place& place, bool ascend);
+  // `ascend` applies the rules of the CANN interfaces. Without it, extensions are on, nothing warns, and messages use
+  // Python's names, after `own_names`.
+  Call(std::string_view name, const Place& place, bool ascend, std::string_view own_names = {});
 
   int device() const { return gpu_ ? std::get<0>(*gpu_) : 0; }
 
@@ -53,6 +64,10 @@ class Call : public PlanBuilder {
   static constexpr double kWaitsForPeers = std::numeric_limits<double>::infinity();
 
  private:
+  const std::string_view python_names_;
+  const std::string_view own_names_;
+  const Vocabulary python_vocabulary_{python_names_};
+  const Vocabulary own_vocabulary_{own_names_};
   int threads_;
   const std::optional<Gpu>& gpu_;
 };

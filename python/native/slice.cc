@@ -11,6 +11,7 @@ using IndexFields = std::tuple<Dims, Dims, Dims, int64_t, int64_t, int64_t, int6
 Dims SlicedShape(const Dims& shape, const IndexFields& fields) {
   const auto index = std::make_from_tuple<SliceIndex>(fields);
   CheckSliceIndex(index);
+  const Vocabulary names(kPythonNames);
   return SliceOf({nullptr, DType::kUint8, shape, Dims(shape.size())}, index).shape;
 }
 

@@ -1,5 +1,7 @@
 #include "core/dtype.h"
 
+#include "core/vocabulary.h"
+
 namespace foothill {
 namespace {
 
@@ -46,6 +48,6 @@ constexpr DTypeFacts FactsOf(DType type) {
 
 int64_t SizeOf(DType type) { return FactsOf(type).bytes; }
 
-std::string_view NameOf(DType type) { return FactsOf(type).name; }
+std::string_view NameOf(DType type) { return Named(FactsOf(type).name); }
 
 }  // namespace foothill

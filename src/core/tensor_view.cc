@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/vocabulary.h"
 
 namespace foothill {
 
@@ -57,13 +58,13 @@ void CheckAddressable(const TensorView& view, std::string_view name) {
   double elements = 1;
   double reach = 1;
   for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.shape[axis] < 0) Refuse("{} is {}: dims must not be negative", name, ToString(view.shape));
+    if (view.shape[axis] < 0) Refuse("{} is {}: dims must not be negative", Named(name), ToString(view.shape));
     const auto dim = static_cast<double>(std::max<int64_t>(view.shape[axis], 1));
     elements *= dim;
     reach += (dim - 1) * std::abs(static_cast<double>(view.strides[axis]));
   }
   if (std::max(elements, reach * static_cast<double>(SizeOf(view.type))) > static_cast<double>(kLargestTensor)) {
-    Refuse("{} is {} with strides {}: a tensor may hold at most 2^48 elements and span at most 2^48 bytes", name,
+    Refuse("{} is {} with strides {}: a tensor may hold at most 2^48 elements and span at most 2^48 bytes", Named(name),
            ToString(view.shape), ToString(view.strides));
   }
 }
@@ -83,26 +84,26 @@ void CheckWritable(const TensorView& view, std::string_view name) {
     elements *= dim;
     reach += (dim - 1) * stride;
     if (elements > reach) {
-      Refuse("{} is {} with strides {}: an output's elements must not overlap", name, ToString(view.shape),
+      Refuse("{} is {} with strides {}: an output's elements must not overlap", Named(name), ToString(view.shape),
              ToString(view.strides));
     }
   }
 }
 
 void CheckType(const TensorView& view, std::string_view name, DType expected) {
-  if (view.type != expected) Refuse("{} is {}, expected {}", name, NameOf(view.type), NameOf(expected));
+  if (view.type != expected) Refuse("{} is {}, expected {}", Named(name), NameOf(view.type), NameOf(expected));
 }
 
 void CheckTypeAmong(const TensorView& view, std::string_view name, std::span<const DType> expected) {
   if (std::ranges::find(expected, view.type) != expected.end()) return;
   std::string names;
   for (const DType each : expected) names += fmt::format("{}{}", names.empty() ? "" : ", ", NameOf(each));
-  Refuse("{} is {}, expected one of {}", name, NameOf(view.type), names);
+  Refuse("{} is {}, expected one of {}", Named(name), NameOf(view.type), names);
 }
 
 void CheckShape(const TensorView& view, std::string_view name, const Dims& expected, std::string_view rule) {
   if (view.shape != expected) {
-    Refuse("{} is {}, expected {} = {}", name, ToString(view.shape), ToString(expected), rule);
+    Refuse("{} is {}, expected {} = {}", Named(name), ToString(view.shape), ToString(expected), rule);
   }
 }
 

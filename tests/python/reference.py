@@ -25,15 +25,20 @@ def band(queries, keys, before=2**40, after=0):
     return (distance >= -before) & (distance <= after)
 
 
-def attention(q, k, v, visible=None, scale=None, bias=0):
-    """The output and the LSE for [..., heads, tokens, features]."""
+def attention(q, k, v, visible=None, scale=None, bias=0, softcap=None, sinks=None, factors=1):
+    """The output and the LSE for [..., heads, tokens, features]. `factors` multiply the weights, as dropout does."""
     q, k, v = (torch.as_tensor(x).double() for x in (q, k, v))
     k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
-    scores = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale) + bias
+    scores = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale)
+    scores = (softcap * (scores / softcap).tanh() if softcap else scores) + bias
     visible = torch.ones(scores.shape, dtype=torch.bool) if visible is None else visible.expand(scores.shape)
     blind = ~visible.any(-1, keepdim=True)
     scores = scores.masked_fill(~visible & ~blind, -torch.inf)
-    return scores.softmax(-1).masked_fill(blind, 0) @ v, scores.logsumexp(-1).masked_fill(blind[..., 0], -torch.inf)
+    weights, lse = scores.softmax(-1).masked_fill(blind, 0), scores.logsumexp(-1).masked_fill(blind[..., 0], -torch.inf)
+    if sinks is not None:
+        total = (lse.exp() + sinks.double().exp()[:, None]).log()
+        weights, lse = weights * (lse - total).exp()[..., None], total
+    return (weights * factors) @ v, lse
 
 
 def relative_error(result, expected):
@@ -44,6 +49,13 @@ def relative_error(result, expected):
 
 def assert_near(result, expected, tolerance=None):
     assert relative_error(result, expected) <= (tolerance or TOLERANCE[torch.as_tensor(result).dtype])
+
+
+def assert_same_gradients(result, expected, inputs, tolerance=2e-5):
+    """Of a random sum of each, by each of the inputs."""
+    weights = torch.randn(result.shape)
+    for pair in zip(*(torch.autograd.grad((x * weights).sum(), inputs) for x in (result, expected)), strict=True):
+        assert_near(*pair, tolerance)
 
 
 def assert_lse_near(lse, expected):

@@ -23,5 +23,5 @@ def imports_of(path, modules):
 def test_no_import_goes_round_in_a_cycle():
     paths = {path.stem: path for path in Path(foothill.__file__).parent.glob("*.py")}
     graph = {module: set(imports_of(path, paths)) for module, path in paths.items()}
-    assert "_torch_ops" in graph["_attention"]
+    assert "_attention_ops" in graph["_attention_launch"]
     graphlib.TopologicalSorter(graph).prepare()

@@ -1,4 +1,6 @@
 import copy
+import pickle
+from unittest import mock
 
 import pytest
 import torch
@@ -7,7 +9,7 @@ from reference import assert_near, band, tokens_of
 from tiny_models import tiny_config, tiny_model
 
 import foothill.transformers
-from foothill import masks
+from foothill import _model_attention, _sdpa, masks
 
 SMALL = {
     "vocab_size": 50,
@@ -163,11 +165,73 @@ def test_keys_chosen_by_an_indexer(model_type):
     assert_near(ours(**inputs).logits, stock(**inputs).logits, 1e-4)
 
 
-def test_chosen_blocks_without_their_mask_are_refused():
-    model = tiny_model(tiny_config("minimax_m3_vl_text"), "sdpa")
-    model.set_attn_implementation("foothill")
-    with pytest.raises(NotImplementedError, match="block_indices"):
-        model(**batch("none"))
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+def test_chosen_blocks_run_as_a_block_mask(cache):
+    config = tiny_config("minimax_m3_vl_text", index_block_size=16)
+    ours, stock = (tiny_model(config, "sdpa") for _ in range(2))
+    ours.set_attn_implementation("foothill")
+    inputs, operator = batch("left", 70), _model_attention.block_sparse_attention
+    options = {"max_new_tokens": 3, "output_logits": True, "return_dict_in_generate": True, "disable_compile": True}
+    with mock.patch.object(_model_attention, "block_sparse_attention", wraps=operator) as launch:
+        steps = [model.generate(**inputs, **options, cache_implementation=cache).logits for model in (ours, stock)]
+    assert_near(*map(torch.stack, steps), 1e-4)
+    prompt = launch.call_args_list[1]
+    assert prompt.args[3].shape[2:] == (70, 5)
+    assert prompt.args[3].sum(3).max() == config.index_topk_blocks
+    assert prompt.kwargs["hide"].shape[2] == 1
+
+
+@pytest.mark.parametrize("model_type", ["t5", "gemma2", "gpt_oss", "dpr", "git", "falcon"])
+def test_modified_scores_train_as_eager_attention_does(model_type):
+    settings = {"gemma2": {"attn_logit_softcapping": 1.0}, "falcon": {"alibi": True}}.get(model_type, {})
+    config, inputs = tiny_config(model_type, **settings), batch("right")
+    if config.is_encoder_decoder:
+        inputs |= {f"decoder_{name}": value for name, value in inputs.items()}
+    results = []
+    for name in "foothill", "eager":
+        model = tiny_model(config, name).requires_grad_()
+        out = model(**inputs)[0]
+        out.sin().sum().backward()
+        grads = {name: weight.grad for name, weight in model.named_parameters() if weight.grad is not None}
+        learned = [grad for name, grad in grads.items() if "sinks" in name or "relative_attention_bias" in name]
+        results.append([out, torch.cat([grad.flatten() for grad in grads.values()]), *learned])
+    assert len(results[0]) == (4 if model_type in ("t5", "gpt_oss") else 2)
+    for pair in zip(*results, strict=True):
+        assert_near(*pair, 1e-4)
+
+
+def test_dropout_follows_the_seed_and_the_mode():
+    config = CONFIGS["gpt2"]()
+    config.update({"attn_pdrop": 0.5, "resid_pdrop": 0.0, "embd_pdrop": 0.0})
+    (ours, stock), inputs = twins(config), batch("right")
+
+    def grads(seed):
+        torch.manual_seed(seed)
+        return torch.autograd.grad(ours(**inputs, use_cache=False).logits.square().sum(), ours.lm_head.weight)[0]
+
+    assert_near(ours(**inputs).logits, stock(**inputs).logits, 1e-4)
+    ours.train()
+    first = grads(1)
+    assert not torch.allclose(first, grads(2))
+    ours.gradient_checkpointing_enable()
+    assert_near(grads(1), first)
+
+
+def test_an_attention_class_that_calls_sdpa_itself():
+    config = transformers.SamVisionConfig(
+        hidden_size=32,
+        mlp_dim=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        image_size=64,
+        window_size=2,
+        global_attn_indexes=[1],
+        initializer_range=0.3,
+    )
+    (ours, stock), image = twins(config, transformers.AutoModel), torch.randn(2, 3, 64, 64)
+    with mock.patch.object(_sdpa, "launch", wraps=_sdpa.launch) as launch:
+        assert_near(pickle.loads(pickle.dumps(ours))(image)[0], stock(image)[0], 1e-4)
+    assert launch.call_count == 2
 
 
 @pytest.mark.parametrize("name", ["temperature", "block_indices", "indices", "cu_seq_lens_q", "cu_seq_lens_k"])
@@ -226,14 +290,8 @@ def test_what_would_be_ignored_is_refused():
     tokens = batch("none")["input_ids"]
     with pytest.raises(ValueError, match="attn_implementation"):
         foothill.transformers.set_mask_builder(stock, lambda q, k: None)
-    with pytest.raises(NotImplementedError, match="bias"):
-        ours(tokens, attention_mask=torch.randn(3, 1, 40, 40))
-    with pytest.raises(NotImplementedError, match="learned bias"):
-        ours(tokens, attention_mask=torch.zeros(3, 1, 40, 40, requires_grad=True))
     with pytest.raises(NotImplementedError, match="is_causal"):
         ours.transformer.h[0](torch.randn(3, 40, 32))
-    with pytest.raises(NotImplementedError, match="dropout"):
-        ours.train()(tokens)
     bloom = transformers.BloomConfig(vocab_size=50, hidden_size=8, n_layer=1, n_head=2)
     with pytest.raises(NotImplementedError, match="bloom has attention of its own"):
         transformers.AutoModel.from_config(bloom, attn_implementation="foothill")(tokens)

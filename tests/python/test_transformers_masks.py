@@ -89,24 +89,26 @@ def test_head_sizes(function, sizes):
         assert_near(attend(*inputs, mask), attention(*inputs, visible)[0])
 
 
-def test_wide_heads_refuse_a_builder_and_a_gradient():
-    mask, visible = masks_for("causal", "prompt", None)
-    q, k, v = operands(visible, 512, 512)
-    with pytest.raises(NotImplementedError, match="head size of 512"):
-        attend(q, k, v, mask, lambda q, k: None)
-    with pytest.raises(NotImplementedError, match="head size of 512"):
-        attend(q.requires_grad_(), k, v, mask)
+def test_a_builder_on_a_padded_batch_costs_one_launch_and_one_for_padding_that_sees_keys():
+    for rows, launches in ([0, 0, 4, 0, 0], 1), ([0, 1, 2, 3, 4], 2):
+        mask, visible = masks_for("causal", "prompt", padding()[rows])
+        inputs, operator = operands(visible, 512, 320), _model_attention.block_sparse_attention
+        with mock.patch.object(_model_attention, "block_sparse_attention", wraps=operator) as launch:
+            assert_near(attend(*inputs, mask, lambda q, k: None), attention(*inputs, visible)[0])
+        assert launch.call_count == launches
 
 
 @pytest.mark.parametrize("first", [0, 30, -3])
 @pytest.mark.parametrize("function", BANDS)
-def test_a_band_and_its_padding_need_no_token_mask(function, first):
+def test_a_band_and_its_padding_are_one_launch_with_no_square_mask(function, first):
     for real in None, padding()[[0, 1, 2, 2, 4]]:
         mask, visible = (each[:, :, first:, :].contiguous() for each in masks_for(function, "prompt", real))
         inputs, operator = operands(visible), _model_attention.block_sparse_attention
         with mock.patch.object(_model_attention, "block_sparse_attention", wraps=operator) as launch:
             assert_near(attend(*inputs, mask), attention(*inputs, visible)[0])
-        assert all(call.kwargs["hide"] is None for call in launch.call_args_list)
+        launch.assert_called_once()
+        hide = launch.call_args.kwargs["hide"]
+        assert hide is None if real is None else hide.shape == (5, 1, 1, 40)
 
 
 @pytest.mark.parametrize("window", [None, 40, 39])

@@ -5,7 +5,6 @@ A type that stock attention cannot run at this size is skipped. `--junitxml` rec
 
 import inspect
 import itertools
-import re
 from unittest import mock
 
 import pytest
@@ -14,7 +13,8 @@ import transformers
 from reference import relative_error
 from tiny_models import text_model_class, tiny_config, tiny_model
 
-import foothill.transformers
+import foothill.transformers  # noqa: F401
+from foothill import _attention_call
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
@@ -22,7 +22,7 @@ TOKENS = 24
 PADDING = {"plain": slice(0), "left": slice(5), "right": slice(-7, None)}
 RUNS = list(itertools.product([None, "dynamic", "static"], PADDING))
 # Any other refusal is a keyword or a kind of mask that nobody has looked at yet.
-CAUSES = "softcap|s_aux|sinks|position_bias|no other bias|attention of its own"
+CAUSE = "attention of its own"
 # Their weights choose the length of the speech, which takes minutes when they are random.
 ENDLESS = {"vits"}
 
@@ -62,11 +62,11 @@ def outcome(config, ours, eager, run):
     except Exception:
         return "stock fails"
     try:
-        with mock.patch.object(foothill.transformers, "attend", wraps=foothill.transformers.attend) as attend:
+        with mock.patch.object(_attention_call, "forward", wraps=_attention_call.forward) as attend:
             result = outputs(ours, *run)
     except NotImplementedError as refusal:
-        if cause := re.search(CAUSES, str(refusal)):
-            return f"refused: {cause[0]}"
+        if CAUSE in str(refusal) and not eager._supports_sdpa:
+            return "refused"
         raise
     error = relative_error(result, expected)
     if not error <= 1e-4 and run[1] != "plain" and ours._supports_sdpa:
@@ -82,13 +82,8 @@ def test_equals_stock_attention_or_names_the_cause(model_type, record_property):
     if text_model_class(model_type) is None:
         pytest.skip("it reads no text")
     config, eager = stock_model(model_type)
-    try:
-        ours = tiny_model(config, "foothill")
-    except KeyError as error:
-        if error.args != ("foothill",):
-            raise
-        record_property("build", "refused: transformers has no attention class of that name")
-        return
+    ours = tiny_model(config, "foothill")
+    record_property("supports SDPA", eager._supports_sdpa)
     for cache, padding in RUNS:
         if cache is None or eager.can_generate():
             record_property(f"{cache or 'forward'}, {padding}", outcome(config, ours, eager, (cache, padding)))

@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/vocabulary.h"
 #include "ops/attention/masks.h"
+#include "ops/attention/modifiers.h"
 #include "ops/attention/sequences.h"
 
 namespace foothill {
@@ -13,7 +15,8 @@ void ReadAttentionTypes(const AttentionRequest& request, AttentionProblem& probl
   const DType type = problem.input_type = request.query.type;
   const bool quantized = type == DType::kInt8 && request.quantization.output_scales.data != nullptr;
   if (!IsHalf(type) && type != DType::kFloat32 && !quantized) {
-    Refuse("query is {}, expected FLOAT16, BF16 or FLOAT", NameOf(type));
+    Refuse("{} is {}, expected {}, {} or {}", Named("query"), NameOf(type), NameOf(DType::kFloat16),
+           NameOf(DType::kBfloat16), NameOf(DType::kFloat32));
   }
   CheckType(request.key, "key", type);
   CheckType(request.value, "value", type);
@@ -30,25 +33,23 @@ void ReadAttentionInputs(const AttentionRequest& request, AttentionProblem& prob
   problem.heads = query.shape[HeadAxis(request.layout)];
   problem.kv_heads = key.shape[HeadAxis(request.key_layout)];
   problem.key_size = query.shape.back();
-  problem.value_size = request.one_head_size ? problem.key_size : value.shape.back();
-  if (request.one_head_size && (problem.key_size < 1 || problem.key_size > kLargestTrainedHead)) {
-    Refuse("query is {}: the head size must be from 1 to {}", ToString(query.shape), kLargestTrainedHead);
-  }
+  problem.value_size = value.shape.back();
   if (std::min(problem.key_size, problem.value_size) < 1 ||
       std::max(problem.key_size, problem.value_size) > kLargestHeadSize) {
-    Refuse("query and value have head sizes of {} and {}, expected 1 to {}", problem.key_size, problem.value_size,
-           kLargestHeadSize);
+    Refuse("{} and {} have head sizes of {} and {}, expected 1 to {}", Named("query"), Named("value"), problem.key_size,
+           problem.value_size, kLargestHeadSize);
   }
   if (problem.kv_heads == 0 || problem.heads % problem.kv_heads != 0) {
-    Refuse("query has {} heads, expected a multiple of numKeyValueHeads = {}", problem.heads, problem.kv_heads);
+    Refuse("{} has {} heads, expected a multiple of {} = {}", Named("query"), problem.heads, Named("numKeyValueHeads"),
+           problem.kv_heads);
   }
 
   Dims shape = key.shape;
   shape.back() = problem.key_size;
   if (request.layout != Layout::kTnd && request.page_table == nullptr) shape[0] = query.shape[0];
-  CheckShape(key, "key", shape, "the batch and head size of query");
+  CheckShape(key, "key", shape, "the batch and head size of the queries");
   shape.back() = problem.value_size;
-  CheckShape(value, "value", shape, "the shape of key");
+  CheckShape(value, "value", shape, "the batch, heads and tokens of the keys");
   problem.query = HeadsOf(query, request.layout);
   problem.key = HeadsOf(key, request.key_layout);
   problem.value = HeadsOf(value, request.key_layout);
@@ -77,40 +78,42 @@ AttentionProblem ReadAttention(const AttentionRequest& request, Pass pass) {
   ReadAttentionInputs(request, problem);
   ReadSequences(request, problem);
   ReadMasks(request, problem);
-  if (request.layout == Layout::kTnd) PadLastSequence(problem, request.query.shape[0]);
+  ReadModifiers(request, problem);
+  if (request.layout == Layout::kTnd && !problem.device_lengths.present())
+    PadLastSequence(problem, request.query.shape[0]);
   ReadAttentionOutputs(request, pass, problem);
-  if (request.modifiers.position_bias.distance != PositionBias::Distance::kNone && request.band.after > 0) {
-    Refuse("ALiBi slopes are given, which need a causal mask");
-  }
-  problem.scale = request.scale;
-  problem.modifiers = request.modifiers;
-  problem.quantization = request.quantization;
   return problem;
 }
 
 AttentionGradProblem ReadAttentionGrad(const AttentionRequest& request, AttentionProblem forward,
                                        const AttentionGradViews& grads) {
-  if (forward.pages.present()) Refuse("blockTable is given, but paged keys have no backward pass");
-  if (forward.mask.meaning != TokenMask::Meaning::kFlag) Refuse("attention has no backward pass with a bias");
-  if (!request.one_head_size) Refuse("attention has no backward pass with these head sizes");
+  if (forward.pages.present()) Refuse("{} is given, but paged keys have no backward pass", Named("blockTable"));
   AttentionGradProblem problem;
   problem.forward = std::move(forward);
   const auto like = [&](const TensorView& grad, std::string_view name, const TensorView& of, std::string_view rule) {
     CheckType(grad, name, of.type);
     CheckShape(grad, name, of.shape, rule);
-    if (&grad != &grads.output) CheckWritable(grad, name);
+    if (&grad != &grads.output && &grad != grads.lse) CheckWritable(grad, name);
     return HeadsOf(grad, request.layout);
   };
-  problem.output_grad = like(grads.output, "dout", request.query, "the shape of query");
+  problem.output_grad = like(grads.output, "dout", request.output, "the shape of query");
   problem.query_grad = like(grads.query, "dq", request.query, "the shape of query");
   problem.key_grad = like(grads.key, "dk", request.key, "the shape of key");
   problem.value_grad = like(grads.value, "dv", request.value, "the shape of value");
+  if (grads.lse != nullptr) problem.lse_grad = like(*grads.lse, "dlse", *request.lse, "the shape of the LSE");
+  if (grads.sinks != nullptr) problem.sink_grad = like(*grads.sinks, "dsinks", *request.lse, "the shape of the LSE");
+  if (grads.bias != nullptr) {
+    if (request.bias == nullptr) Refuse("dbias is given, but there is no bias");
+    CheckType(*grads.bias, "dbias", DType::kFloat32);
+    CheckShape(*grads.bias, "dbias", request.bias->shape, "the shape of the bias");
+    if (!problem.forward.modifiers.IsPlain()) problem.bias_grad = ScoresOf(*grads.bias, "dbias", problem.forward);
+  }
   const int64_t key_tokens = request.key.shape[TokenAxis(request.layout)];
-  if (request.layout == Layout::kTnd) {
+  if (request.layout != Layout::kTnd) {
+    problem.key_rows = key_tokens;
+  } else if (!problem.forward.device_lengths.present()) {
     const Sequence& last = problem.forward.sequences.back();
     problem.spare_keys = key_tokens - last.first_key - last.keys;
-  } else {
-    problem.key_rows = key_tokens;
   }
   return problem;
 }
@@ -121,14 +124,6 @@ void AddAttention(const AttentionRequest& request, AttentionProblem problem, Pla
 
 void AddAttention(const AttentionRequest& request, AttentionGradProblem problem, PlanBuilder& builder) {
   if (!request.query.empty() || !request.key.empty()) builder.Add(std::move(problem));
-}
-
-Factors FactorsOf(const TensorView& vector, std::string_view name, int64_t count) {
-  if (vector.type != DType::kFloat16) CheckType(vector, name, DType::kFloat32);
-  if (vector.rank() != 1 || vector.shape[0] != count || !vector.contiguous()) {
-    Refuse("{} is {}, expected a dense [{}]", name, ToString(vector.shape), count);
-  }
-  return {vector.data, vector.type};
 }
 
 }  // namespace foothill

@@ -1,5 +1,5 @@
 // The one way from an attention operator to the engine. aclnn, ATB and Python each translate their arguments into a
-// request, after the checks that are theirs alone. What the engine needs is checked here, in CANN's names.
+// request, after the checks that are theirs alone. What the engine needs is checked here.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,11 @@
 
 namespace foothill {
 
-inline constexpr int64_t kLargestTrainedHead = 256;
+// Lengths that planning cannot read: int32 vectors in device memory.
+struct LengthTensors {
+  const TensorView& queries;
+  const TensorView& keys;
+};
 
 // It borrows what it points to. Null is absent.
 struct AttentionRequest {
@@ -21,23 +25,35 @@ struct AttentionRequest {
   Layout layout;
   Layout key_layout;
   const TensorView* lse = nullptr;  // like the query, with a head size of 1
-  // Demands what the backward pass needs: values like the keys, with at most kLargestTrainedHead features.
-  bool one_head_size = true;
 
   // Both or neither, except that pages need only the second. Without them, each sequence fills its rows.
   const Dims* query_lengths = nullptr;
   const Dims* key_lengths = nullptr;
-  const TensorView* page_table = nullptr;  // key and value are then pools, whose sequence axis counts pages
+  const LengthTensors* length_tensors = nullptr;  // in place of those two
+  std::optional<Lengths> most_lengths = {};       // the caller's bound, by which it may have sized a block mask
+  const TensorView* page_table = nullptr;         // key and value are then pools, whose sequence axis counts pages
 
+  // Whether the block mask and the token mask may have a size of 1 on any axis, and leave out the first ones. A bias
+  // always may.
+  bool masks_broadcast = false;
   const TensorView* block_mask = nullptr;  // [sequences, heads, query blocks, key blocks]
   Lengths block_shape = {128, 128};
+  const TensorView* key_counts = nullptr;   // [sequences, key blocks]. It and the patterns need a block mask
+  const TensorView* pattern_ids = nullptr;  // like the block mask
+  const TensorView* patterns = nullptr;     // [ids, queries of a block, keys of a block]
   Band band = {};
-  // [queries, keys], alone or after [sequences or 1, heads or 1]. One-byte types hold flags, and float types a bias. A
+  // Flags: [queries, keys], alone or after [sequences or 1, heads or 1], with room for at least the longest lengths. A
   // translator whose masks are stored in other ways checks them itself.
   std::variant<std::monostate, const TensorView*, TokenMask> token_mask = {};
+  bool flags_show = false;           // non-zero shows a key, and does not hide it
+  const TensorView* bias = nullptr;  // shaped like the token mask
 
   float scale = 1;
-  ScoreModifiers modifiers = {};
+  ScoreModifiers modifiers = {};             // but for the bias
+  const TensorView* alibi_slopes = nullptr;  // [sequences, heads], for the distance from the diagonal
+  const TensorView* sinks = nullptr;         // [heads]
+  double dropout = 0;                        // the share of the weights to drop
+  const TensorView* dropout_seed = nullptr;  // one int64
   Quantization quantization = {};
 };
 
@@ -46,6 +62,10 @@ struct AttentionGradViews {
   const TensorView& query;
   const TensorView& key;
   const TensorView& value;
+  // All float32.
+  const TensorView* lse = nullptr;
+  const TensorView* sinks = nullptr;  // each row's share, like the LSE
+  const TensorView* bias = nullptr;   // contiguous, and zero to begin with
 };
 
 // Only a pass that writes the output and the LSE needs them free of overlaps.
@@ -59,8 +79,5 @@ FOOTHILL_PRIVATE AttentionGradProblem ReadAttentionGrad(const AttentionRequest& 
 // These add nothing where there is nothing to write.
 FOOTHILL_PRIVATE void AddAttention(const AttentionRequest& request, AttentionProblem problem, PlanBuilder& builder);
 FOOTHILL_PRIVATE void AddAttention(const AttentionRequest& request, AttentionGradProblem problem, PlanBuilder& builder);
-
-// The factors of a vector that has one for each of `count` things.
-FOOTHILL_PRIVATE Factors FactorsOf(const TensorView& vector, std::string_view name, int64_t count);
 
 }  // namespace foothill

@@ -1,6 +1,7 @@
 #include "ops/attention/layout.h"
 
 #include "core/error.h"
+#include "core/vocabulary.h"
 
 namespace foothill {
 
@@ -15,7 +16,7 @@ std::string_view NameOf(Layout layout) {
 
 void CheckLayoutRank(const TensorView& view, std::string_view name, Layout layout) {
   if (view.rank() == RankOf(layout)) return;
-  Refuse("{} is {}, expected {} dims for layout {}", name, ToString(view.shape), RankOf(layout), NameOf(layout));
+  Refuse("{} is {}, expected {} dims for layout {}", Named(name), ToString(view.shape), RankOf(layout), NameOf(layout));
 }
 
 Layout ParseLayout(std::string_view text, std::string_view name) {

@@ -11,6 +11,8 @@
 namespace foothill {
 namespace {
 
+constexpr int64_t kLargestExtendedHead = 256;
+
 class BlockSparseTranslator {
  public:
   // Null arguments are looked for where Ascend does, so that input with two faults gets the same code.
@@ -33,6 +35,8 @@ class BlockSparseTranslator {
     Translate(output);
     CheckHeads();
     CheckBlockMask();
+    if (!paged_ && key_.shape.back() == query_.shape.back())
+      CheckShape(value_, "value", key_.shape, "the shape of key");
     problem_ = ReadAttention(request(), pass);
     NoteUnusedRoom();
     if (arguments.lse_flag == 1) Required(arguments.lse, "softmaxLse");
@@ -98,9 +102,9 @@ class BlockSparseTranslator {
   void CheckHeadSize() const {
     const int64_t size = query_.shape.back();
     if (size == 128 || (size == 64 && forward_)) return;
-    if (size < 1 || size > kLargestTrainedHead) {
+    if (size < 1 || size > kLargestExtendedHead) {
       Refuse("query is {}: the head size must be {}, or with extensions from 1 to {}", ToString(query_.shape),
-             forward_ ? "64 or 128" : "128", kLargestTrainedHead);
+             forward_ ? "64 or 128" : "128", kLargestExtendedHead);
     }
     policy_.Extension(
         fmt::format("query is {}: the head size must be {}", ToString(query_.shape), forward_ ? "64 or 128" : "128"));
@@ -209,7 +213,8 @@ void PlanBlockSparseAttentionGrad(const BlockSparseAttentionGradArguments& argum
   const TensorView& output = Required(forward.output, "attentionOut");
   const TensorView& lse = Required(forward.lse, "softmaxLse");
   const AttentionGradViews grads{output_grad, Required(arguments.query_grad, "dq"), Required(arguments.key_grad, "dk"),
-                                 Required(arguments.value_grad, "dv")};
+                                 Required(arguments.value_grad, "dv"),
+                                 arguments.lse_grad ? &*arguments.lse_grad : nullptr};
   BlockSparseTranslator translator(forward, builder.policy(), Pass::kBackward);
   AttentionGradProblem problem = ReadAttentionGrad(translator.request(), translator.TakeProblem(), grads);
   if (!output_grad.contiguous() || !output.contiguous() || !lse.contiguous()) {

@@ -46,6 +46,7 @@ struct BlockSparseAttentionGradArguments {
   std::optional<TensorView> query_grad;
   std::optional<TensorView> key_grad;
   std::optional<TensorView> value_grad;
+  std::optional<TensorView> lse_grad = {};  // only autograd gives one
 };
 
 // Every view must have passed CheckAddressable.

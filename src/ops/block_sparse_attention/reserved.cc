@@ -46,7 +46,7 @@ void TranslateMaskType(const BlockSparseAttentionArguments& arguments, Attention
   const auto& mask = arguments.token_mask;
   if (mode == SparseMode::kDefault || mode == SparseMode::kExplicit) {
     if (mask) {
-      HideKeys(*mask, request);
+      request.token_mask = &*mask;
       if (mode == SparseMode::kDefault) request.band = WindowOf(arguments, false);
     } else if (mode == SparseMode::kExplicit) {
       Refuse("attenMask is null, but maskType 1 needs it");

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/vocabulary.h"
 
 namespace foothill {
 namespace {
@@ -91,7 +92,9 @@ ExpertCall::ExpertCall(const ExpertArguments& arguments, std::string_view output
       output_(Required(arguments.output, output_name)) {
   CheckGroupName(group_ep_, "groupEp");
   CheckGroupName(group_tp_, "groupTp");
-  if (!IsHalf(x_.type)) Refuse("x is {}, expected FLOAT16 or BF16", NameOf(x_.type));
+  if (!IsHalf(x_.type)) {
+    Refuse("x is {}, expected {} or {}", NameOf(x_.type), NameOf(DType::kFloat16), NameOf(DType::kBfloat16));
+  }
   CheckType(weight_, "weight", x_.type);
   if (arguments.bias) CheckType(*arguments.bias, "bias", x_.type == DType::kFloat16 ? x_.type : DType::kFloat32);
   if (arguments.shard_type != 0 && arguments.shard_type != 1) {
@@ -133,7 +136,8 @@ ExpertShape ExpertCall::CheckRouted(const TensorView& routed, std::string_view n
   if (routed.empty()) Refuse("{} is {}, expected no empty dim", name, ToString(routed.shape));
   if (weight_.empty()) Refuse("weight is {}, expected no empty dim", ToString(weight_.shape));
   if (routed.shape[0] % arguments_.ep != 0) {
-    Refuse("{} is {}, expected E to be a multiple of epWorldSize, {}", name, ToString(routed.shape), arguments_.ep);
+    Refuse("{} is {}, expected E to be a multiple of {}, {}", name, ToString(routed.shape), Named("epWorldSize"),
+           arguments_.ep);
   }
   const ExpertShape shape{
       x_.type,         arguments_.ep,  arguments_.tp, arguments_.shard_type == 1, routed.shape[0] / arguments_.ep,
@@ -181,24 +185,26 @@ std::shared_ptr<Communicator> ExpertCall::FindGroup(std::string_view group, std:
                                                     const Backend& backend) const {
   auto found = Communicator::Find(group, arguments_.device);
   if (!found || found->rank_info().backend != &backend) {
-    Refuse("group{} is {}, which names no communicator of {}", name, Quoted(group),
+    Refuse("{} is {}, which names no communicator of {}", Named(name), Quoted(group),
            arguments_.device ? fmt::format("device {}", *arguments_.device) : "this thread: set its device first");
   }
   if (found->rank_info().size != size) {
-    Refuse("group{} has {} ranks, but its world size is given as {}", name, found->rank_info().size, size);
+    Refuse("{} has {} ranks, but its world size is given as {}", Named(name), found->rank_info().size, size);
   }
   return found;
 }
 
 void ExpertCall::MakePlan(std::string_view attributes, const ExpertShape& shape, PlanBuilder& builder,
                           FunctionRef<Body(const ExpertChunks&, WorkspaceLayout&)> make_body) const {
-  if (group_ep_ == group_tp_) Refuse("groupEp and groupTp are both {}, expected two groups", Quoted(group_ep_));
+  if (group_ep_ == group_tp_) {
+    Refuse("{} and {} are both {}, expected two groups", Named("groupEp"), Named("groupTp"), Quoted(group_ep_));
+  }
   Backend& backend = builder.backend();
-  const auto ep = FindGroup(group_ep_, "Ep", arguments_.ep, backend);
-  const auto tp = FindGroup(group_tp_, "Tp", arguments_.tp, backend);
+  const auto ep = FindGroup(group_ep_, "groupEp", arguments_.ep, backend);
+  const auto tp = FindGroup(group_tp_, "groupTp", arguments_.tp, backend);
   const int device = ep->rank_info().device;
   if (tp->rank_info().device != device)
-    Refuse("groupEp is on device {}, but groupTp is on {}", device, tp->rank_info().device);
+    Refuse("{} is on device {}, but {} is on {}", Named("groupEp"), device, Named("groupTp"), tp->rank_info().device);
 
   Plan& plan = builder.plan();
   plan.device = device;

@@ -217,7 +217,6 @@ AttentionRequest SelfAttentionHeads::Request(const TensorView& output) {
           .output = given_output_.view,
           .layout = query_.layout,
           .key_layout = key_.layout,
-          .one_head_size = false,
           .query_lengths = &query_lengths_,
           .key_lengths = &key_lengths_,
           .scale = param_.qkScale};

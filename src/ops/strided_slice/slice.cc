@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/error.h"
+#include "core/vocabulary.h"
 
 namespace foothill {
 namespace {
@@ -49,18 +50,21 @@ void CheckSliceIndex(const SliceIndex& index) {
     Refuse("strides[{}] is 0, expected any other number", zero - index.strides.begin());
   }
   if (std::popcount(static_cast<uint64_t>(index.ellipsis_mask)) > 1) {
-    Refuse("ellipsisMask is {}, expected at most one bit set", index.ellipsis_mask);
+    Refuse("{} is {}, expected at most one bit set", Named("ellipsisMask"), index.ellipsis_mask);
   }
   for (size_t entry = 0; entry < index.strides.size(); ++entry) {
     if (MaskHas(index.shrink_mask, entry) && index.strides[entry] < 0) {
-      Refuse("strides[{}] is {}, expected a positive number under shrinkAxisMask", entry, index.strides[entry]);
+      Refuse("strides[{}] is {}, expected a positive number under {}", entry, index.strides[entry],
+             Named("shrinkAxisMask"));
     }
   }
 }
 
 Slice SliceOf(const TensorView& self, const SliceIndex& index) {
   const int64_t named = CountAxesNamed(index);
-  if (named > self.rank()) Refuse("begin, end and strides index {} axes, but self is {}", named, ToString(self.shape));
+  if (named > self.rank()) {
+    Refuse("begin, end and strides index {} axes, but {} is {}", named, Named("self"), ToString(self.shape));
+  }
 
   Slice slice;
   for (Dims* dims : {&slice.shape, &slice.strides, &slice.unshrunk_shape}) dims->reserve(self.shape.size());
@@ -83,8 +87,8 @@ Slice SliceOf(const TensorView& self, const SliceIndex& index) {
       const int64_t size = self.shape[axis];
       const int64_t place = index.begin[entry];
       if (place < -size || place >= size) {
-        Refuse("begin[{}] is {}, which shrinkAxisMask makes an index, but axis {} of self {} has {} elements", entry,
-               place, axis, ToString(self.shape), size);
+        Refuse("begin[{}] is {}, which {} makes an index, but axis {} of {} {} has {} elements", entry, place,
+               Named("shrinkAxisMask"), axis, Named("self"), ToString(self.shape), size);
       }
       slice.offset += (place < 0 ? place + size : place) * self.strides[axis++];
       slice.unshrunk_shape.push_back(1);

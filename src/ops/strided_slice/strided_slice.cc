@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/vocabulary.h"
 
 namespace foothill {
 namespace {
@@ -62,7 +63,7 @@ void PlanStridedSlice(const TensorView& self, const SliceIndex& index, const Ten
   CheckSlicedType(self);
   CheckType(out, "out", self.type);
   if (self.rank() > kHighestSlicedRank) {
-    Refuse("self is {}, expected at most {} dims", ToString(self.shape), kHighestSlicedRank);
+    Refuse("{} is {}, expected at most {} dims", Named("self"), ToString(self.shape), kHighestSlicedRank);
   }
   CheckSliceIndex(index);
   if (out.rank() > kHighestSlicedRank) policy.Unportable("out has more than 8 dims, which Ascend may refuse");

@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/vocabulary.h"
 
 namespace foothill::cpu {
 
@@ -14,8 +15,8 @@ WithCheckedPages::WithCheckedPages(const AttentionProblem& problem) : problem_(p
     for (int64_t entry = 0; entry < entries; ++entry) {
       const int64_t id = pages.Id(sequence, entry);
       if (id < 0 || id >= pages.count) {
-        Fail(Fault::kKernelFailed, "blockTable[{},{}] is {}, expected the index of one of the {} pages of key",
-             sequence, entry, id, pages.count);
+        Fail(Fault::kKernelFailed, "{}[{},{}] is {}, expected the index of one of the {} pages of {}",
+             Named("blockTable"), sequence, entry, id, pages.count, Named("key"));
       }
       ids_[sequence * width + entry] = static_cast<int32_t>(id);
     }

@@ -20,12 +20,16 @@ Tiling OneTileEach() {
 }
 
 bool LieEvenly(const std::vector<Sequence>& sequences) {
-  return sequences.size() < 2 || std::ranges::all_of(sequences, [&](const Sequence& sequence) {
-           const int64_t index = &sequence - sequences.data();
-           const Sequence& each = sequences[1];
-           return sequence.queries == each.queries && sequence.keys == each.keys && sequence.padding == each.padding &&
-                  sequence.first_query == index * each.first_query && sequence.first_key == index * each.first_key;
-         });
+  return sequences.size() < 2 || std::ranges::all_of(
+                                     sequences,
+                                     [&](const Sequence& sequence) {
+                                       const int64_t index = &sequence - sequences.data();
+                                       const Sequence& each = sequences[1];
+                                       return sequence.queries == each.queries && sequence.keys == each.keys &&
+                                              sequence.padding == each.padding &&
+                                              sequence.first_query == index * each.first_query &&
+                                              sequence.first_key == index * each.first_key;
+                                     });
 }
 
 }  // namespace
@@ -98,8 +102,9 @@ SequenceTable SequenceLayout::Prepare(const AttentionProblem& bound, std::byte* 
     const auto alarm = [&](std::string_view name) {
       return stream.failures->Arm("sequence {0} has {1} {name}, expected 0 to {2}", name);
     };
-    Check(LaunchLengths({table, entries, bound.device_lengths, tiling_, alarm("queries"), alarm("keys")}, stream.handle),
-          "launch the reading of the lengths");
+    Check(
+        LaunchLengths({table, entries, bound.device_lengths, tiling_, alarm("queries"), alarm("keys")}, stream.handle),
+        "launch the reading of the lengths");
     table.entries = entries;
   }
   if (bound.pages.present()) {
