@@ -37,6 +37,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/CpuTargets.cmake)
 add_subdirectory(src)
 add_subdirectory(src/backend/cuda)
+add_subdirectory(tools)
 include(cmake/Install.cmake)
 
 if(FOOTHILL_EXAMPLES OR FOOTHILL_TESTS)

@@ -8,21 +8,42 @@ install(FILES ${PROJECT_SOURCE_DIR}/cmake/set_env.sh DESTINATION .)
 # Older programs include operators from aclnnop/level2/.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/aclnnop/ DESTINATION include/aclnnop/level2)
 
-# CANN's libraries are all links to the one real library.
-set(link_names ascendcl acl_rt acl_op_compiler nnopbase opapi opapi_math opapi_transformer opapi_nn opapi_cv hccl atb)
-set(link_directory ${PROJECT_BINARY_DIR}/links)
-file(MAKE_DIRECTORY ${link_directory})
-foreach(name IN LISTS link_names)
-  file(CREATE_LINK libfoothill.so ${link_directory}/lib${name}.so SYMBOLIC)
+# The rest of a toolkit is links, each given as its path, a space and its target.
+set(tree_links)
+# CANN's libraries are all the one real library.
+foreach(name ascendcl acl_rt acl_op_compiler nnopbase opapi opapi_math opapi_transformer opapi_nn opapi_cv hccl atb
+    runtime ascend_hal)
+  list(APPEND tree_links "lib64/lib${name}.so libfoothill.so")
 endforeach()
-# ATB programs look for include/ and lib/ under a root of their own.
-set(atb_home ${PROJECT_BINARY_DIR}/atb)
-file(MAKE_DIRECTORY ${atb_home})
-file(CREATE_LINK ../include ${atb_home}/include SYMBOLIC)
-file(CREATE_LINK ../lib64 ${atb_home}/lib SYMBOLIC)
+set(architecture_folders ${CMAKE_SYSTEM_PROCESSOR}-linux)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  list(APPEND architecture_folders arm64-linux)
+endif()
+foreach(folder acllib fwkacllib runtime ${architecture_folders})
+  list(APPEND tree_links "${folder}/include ../include" "${folder}/lib64 ../lib64")
+endforeach()
+foreach(folder IN LISTS architecture_folders)
+  list(APPEND tree_links "${folder}/ascend_toolkit_install.info ../share/foothill/ascend_toolkit_install.info")
+endforeach()
+list(APPEND tree_links "atb/include ../include" "atb/lib ../lib64" "lib64/stub ." "ascend-toolkit/latest .."
+  "driver/lib64/driver ../../lib64" "driver/version.info ../share/foothill/version.info")
+
+# Build files choose their calls by these numbers, which are those of the CANN release that Foothill follows.
+set(version_files ${PROJECT_BINARY_DIR}/versions)
+file(CONFIGURE OUTPUT ${version_files}/ascend_toolkit_install.info CONTENT "package_name=Foothill\nversion=9.0.0\n")
+file(CONFIGURE OUTPUT ${version_files}/version.info CONTENT "package_name=Foothill\nVersion=9.0.0\n")
+install(DIRECTORY ${version_files}/ DESTINATION share/foothill)
+
 if(NOT SKBUILD)  # a wheel cannot hold links
-  install(DIRECTORY ${link_directory}/ DESTINATION lib64)
-  install(DIRECTORY ${atb_home} DESTINATION .)
+  foreach(entry IN LISTS tree_links)
+    separate_arguments(entry)
+    list(GET entry 0 link)
+    list(GET entry 1 target)
+    cmake_path(GET link PARENT_PATH folder)
+    install(CODE "
+      file(MAKE_DIRECTORY \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}\")
+      file(CREATE_LINK ${target} \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${link}\" SYMBOLIC)")
+  endforeach()
 endif()
 
 # Under share/, which CMake searches everywhere; on Debian it skips lib64/.

@@ -18,9 +18,9 @@ set_target_properties(_native PROPERTIES
 if(NOT SKBUILD)
   set(only_on_request EXCLUDE_FROM_ALL)
 endif()
-list(JOIN link_names "\n" link_lines)
-file(GENERATE OUTPUT link_names CONTENT "${link_lines}\n")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/link_names DESTINATION share COMPONENT python ${only_on_request})
+list(JOIN tree_links "\n" link_lines)
+file(GENERATE OUTPUT tree_links CONTENT "${link_lines}\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tree_links DESTINATION share COMPONENT python ${only_on_request})
 install(TARGETS _native LIBRARY DESTINATION . COMPONENT python ${only_on_request})
 
 # With these links, PYTHONPATH=<build>/python is the package, and edits show at once.

@@ -29,6 +29,8 @@ list(FILTER sources EXCLUDE REGEX "/src/(backend/cuda|comm/gloo)/")  # modules o
 list(REMOVE_ITEM sources ${for_all_targets} ${for_real_targets} ${for_float_targets})
 add_library(foothill_objects OBJECT ${sources})
 target_compile_definitions(foothill_objects PRIVATE FOOTHILL_VERSION="${PROJECT_VERSION}")
+# A launch is hundreds of small calls. Nobody replaces the library's own functions, so they need no indirection.
+target_compile_options(foothill_objects PRIVATE -fno-semantic-interposition)
 if(NOT FOOTHILL_SANITIZE)
   target_compile_options(foothill_objects PRIVATE $<$<CONFIG:Release>:-O2>)  # only the kernels gain from -O3
 endif()
@@ -47,7 +49,8 @@ target_include_directories(foothill INTERFACE
 target_link_libraries(foothill PRIVATE foothill_dependencies)
 # nodelete: threads of the library outlive a dlclose.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(foothill PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:--no-undefined)
+target_link_options(foothill PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:--no-undefined
+  LINKER:-Bsymbolic-functions)
 set_target_properties(foothill PROPERTIES LINK_DEPENDS ${exports})
 
 add_subdirectory(comm/gloo)

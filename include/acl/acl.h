@@ -2,6 +2,7 @@
 #ifndef FOOTHILL_ACL_H
 #define FOOTHILL_ACL_H
 
+#include "acl_mdl.h"
 #include "acl_rt.h"
 
 #ifdef __cplusplus

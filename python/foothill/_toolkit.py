@@ -19,23 +19,25 @@ def default_directory() -> Path:
 
 def link_tree(directory: Path) -> Path:
     """Returns the root of the tree. Nothing that is already there is replaced."""
-    names = PACKAGE / "share" / "link_names"
+    names = PACKAGE / "share" / "tree_links"
     if not names.exists():
         raise RuntimeError(f"{PACKAGE} holds no headers: install the package with pip, or use `make install`")
     root = directory.absolute() / "foothill"
     if any(separator in str(root) for separator in ":;"):
         raise ValueError(f"{root} has a colon or a semicolon, which a search path cannot hold: choose another --dir")
-    links = {root / name: PACKAGE / name for name in ("include", "share", "set_env.sh")}
+    links = {root / name: PACKAGE / name for name in ("bin", "include", "share", "set_env.sh")}
     links |= {root / "lib64" / file.name: file for file in (PACKAGE / "lib64").iterdir()}
-    links |= {root / "lib64" / f"lib{name}.so": PACKAGE / "lib64/libfoothill.so" for name in names.read_text().split()}
+    for path, relative in map(str.split, names.read_text().splitlines()):
+        within = Path(os.path.normpath((root / path).parent / relative))
+        links[root / path] = links.get(within, within)
     # The loader looks for the libraries that auditwheel bundled relative to the link, and not to its target.
     links |= {root.parent / bundled.name: bundled for bundled in PACKAGE.parent.glob("foothill.libs")}
 
     for link, target in links.items():
         if os.path.lexists(link) and link.resolve() != target.resolve():
             raise FileExistsError(f"{link} exists and is not a link to {target}: remove it, or choose another --dir")
-    (root / "lib64").mkdir(parents=True, exist_ok=True)
     for link, target in links.items():
+        link.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             link.symlink_to(target)
     return root

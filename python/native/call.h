@@ -17,6 +17,9 @@
 #include "core/vocabulary.h"
 #include "ops/plan_builder.h"
 
+template <>
+struct nanobind::detail::type_caster<foothill::Dims> : list_caster<foothill::Dims, int64_t> {};
+
 namespace foothill::python {
 
 namespace nb = nanobind;

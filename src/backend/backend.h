@@ -27,6 +27,29 @@ struct MemoryUse {
   size_t total_bytes;
 };
 
+// Reserved addresses and physical memory come in multiples of this, on Ascend and on NVIDIA's GPUs alike.
+inline constexpr size_t kMappingUnit = size_t{2} << 20;
+
+// Device memory with no address of its own. It keeps its contents from one mapping to the next.
+class FOOTHILL_PRIVATE PhysicalMemory {
+ public:
+  virtual ~PhysicalMemory() = default;
+
+  // All of it, at reserved addresses that have no mapping.
+  virtual void MapAt(void* start) const = 0;
+  virtual void UnmapAt(void* start) const noexcept = 0;
+};
+
+// Rows of bytes, each a pitch after the one before. The two sides do not overlap.
+struct RowCopy {
+  void* to;
+  size_t to_pitch;
+  const void* from;
+  size_t from_pitch;
+  size_t width;
+  size_t height;
+};
+
 // Calls `body` on one to `threads` threads, waits for them, and throws what any of them threw.
 using ThreadTeam = std::function<void(int threads, FunctionRef<void()> body)>;
 
@@ -61,6 +84,7 @@ class FOOTHILL_PRIVATE Queue {
 
   // Either side may be host memory.
   virtual void Copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void CopyRows(const RowCopy& rows) = 0;
   virtual void Fill(void* to, uint8_t value, size_t bytes) = 0;
 
   // The kernel is one of this backend's. Returns what KernelOn::Run does.
@@ -89,6 +113,11 @@ class FOOTHILL_PRIVATE Backend {
   virtual void* Allocate(MemoryKind kind, int device, size_t bytes) = 0;
   virtual void Free(MemoryKind kind, int device, void* memory) noexcept = 0;
   virtual MemoryUse Memory(int device) = 0;
+
+  // Virtual memory, in multiples of kMappingUnit and aligned to it. The two that take throw Fault::kOutOfMemory.
+  virtual void* ReserveAddresses(int device, size_t bytes) = 0;
+  virtual void ReleaseAddresses(void* start, size_t bytes) noexcept = 0;
+  virtual std::unique_ptr<const PhysicalMemory> AllocatePhysical(int device, size_t bytes) = 0;
 
   virtual std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) = 0;
 

@@ -17,6 +17,9 @@ class TracedQueue final : public Queue {
   void Copy(void* to, const void* from, size_t bytes) override {
     Moves("copy", static_cast<int64_t>(bytes), [&] { queue_.Copy(to, from, bytes); });
   }
+  void CopyRows(const RowCopy& rows) override {
+    Moves("copy", static_cast<int64_t>(rows.width * rows.height), [&] { queue_.CopyRows(rows); });
+  }
   void Fill(void* to, uint8_t value, size_t bytes) override {
     Moves("fill", static_cast<int64_t>(bytes), [&] { queue_.Fill(to, value, bytes); });
   }

@@ -7,12 +7,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/dims.h"
 #include "core/dtype.h"
 #include "core/export.h"
 
 namespace foothill {
-
-using Dims = std::vector<int64_t>;
 
 // Typed, strided memory that someone else owns.
 struct FOOTHILL_PRIVATE TensorView {

@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "core/settings.h"
 #include "core/trace.h"
+#include "runtime/capture.h"
 #include "runtime/check/call_site.h"
 #include "runtime/stream.h"
 
@@ -28,8 +29,12 @@ void CheckAddresses(const Plan& plan) {
   }
 }
 
-std::vector<std::byte*> AddressesOf(const Plan& plan) {
-  std::vector<std::byte*> addresses(plan.operands.size());
+std::vector<std::byte*> AddressesOf(const Plan& plan, void* workspace) {
+  std::vector<std::byte*> addresses(plan.operands.size() + (plan.scratch_bytes > 0 ? 1 : 0));
+  if (plan.scratch_bytes > 0) {
+    addresses.back() =
+        static_cast<std::byte*>(workspace) + -reinterpret_cast<uintptr_t>(workspace) % Plan::kScratchAlignment;
+  }
   std::ranges::transform(plan.operands, addresses.begin(), [](const Operand& operand) { return operand.view.data; });
   return addresses;
 }
@@ -55,18 +60,17 @@ class PlanRun {
  public:
   PlanRun(const Plan& plan, std::vector<std::byte*> addresses, void* workspace)
       : kernels_(plan.kernels),
-        work_(plan.take_turn ? plan.take_turn() : nullptr),
         collective_kernel_(plan.collective_kernel),
         addresses_(std::move(addresses)),
-        workspace_(static_cast<std::byte*>(workspace)),
+        workspace_(static_cast<std::byte*>(workspace) + plan.scratch_bytes),
         log_line_(GetSettings().verbose ? Describe(plan) : "") {}
 
-  void operator()(Queue& queue, const std::stop_token& stop) const {
+  void operator()(Queue& queue, const std::stop_token& stop, const Work& work = nullptr) const {
     const auto start = log_line_.empty() ? Clock::time_point() : Clock::now();
     const Addresses addresses{addresses_, workspace_};
     const char* name = collective_kernel_;
     for (const auto& kernel : kernels_) name = queue.Run(*kernel, addresses);
-    if (work_) work_({queue, addresses, stop});
+    if (work) work({queue, addresses, stop});
     if (log_line_.empty()) return;
     queue.Finish();
     const std::chrono::duration<double, std::milli> time = Clock::now() - start;
@@ -85,12 +89,33 @@ class PlanRun {
   }
 
   std::vector<std::shared_ptr<const Kernel>> kernels_;
-  Work work_;
   const char* collective_kernel_;
   std::vector<std::byte*> addresses_;
   std::byte* workspace_;
   std::string log_line_;
 };
+
+Task TaskOf(const Plan& plan, void* workspace, bool lists_accesses) {
+  Task task{plan.call, {}, nullptr, plan.rules};
+  std::vector<std::byte*> addresses = AddressesOf(plan, workspace);
+  if (lists_accesses) {
+    task.accesses = AccessesOf(plan, addresses, workspace);
+  } else {
+    task.blocks.reserve(plan.operands.size() + 1);
+    for (const Operand& operand : plan.operands) HoldMemory(operand.view.extent(), task.blocks);
+    HoldMemory({static_cast<std::byte*>(workspace), plan.workspace_bytes}, task.blocks);
+  }
+  PlanRun run(plan, std::move(addresses), workspace);
+  if (plan.take_turn) {
+    task.take_turn = [run = std::move(run), take_turn = plan.take_turn]() -> TaskBody {
+      return [run, work = take_turn()](Queue& queue, const std::stop_token& stop) { run(queue, stop, work); };
+    };
+  } else {
+    task.run = std::move(run);
+    task.may_linger = true;
+  }
+  return task;
+}
 
 }  // namespace
 
@@ -105,22 +130,20 @@ void Submit(const Plan& plan, void* workspace, size_t workspace_bytes, Stream& s
   if (plan.kernels.empty() && !plan.take_turn) return;
   CheckAddresses(plan);
 
-  std::vector<std::byte*> addresses = AddressesOf(plan);
-  Task task{plan.call, AccessesOf(plan, addresses, workspace), PlanRun(plan, std::move(addresses), workspace)};
-  task.rules = plan.rules;
-  task.needs_peers = plan.take_turn != nullptr;
-  stream.Submit(std::move(task));
+  const bool captured = IsCapturing(stream);
+  stream.Submit(TaskOf(plan, workspace, captured || check::Enabled() || Tracing()));
   // One thread may launch a collective for each rank in turn, so that never blocks.
-  if (GetSettings().launch_blocking && !plan.take_turn) stream.Synchronize();
+  if (GetSettings().launch_blocking && !plan.take_turn && !captured) stream.Synchronize();
 }
 
 void Run(const Plan& plan, void* workspace, Queue& queue, const std::stop_token& stop) {
   if (plan.kernels.empty() && !plan.take_turn) return;
   CheckAddresses(plan);
-  std::vector<std::byte*> addresses = AddressesOf(plan);
+  std::vector<std::byte*> addresses = AddressesOf(plan, workspace);
   const std::vector<Access> accesses = Tracing() ? AccessesOf(plan, addresses, workspace) : std::vector<Access>();
-  RunTraced(plan.call, accesses, queue,
-            [&](Queue& traced) { PlanRun(plan, std::move(addresses), workspace)(traced, stop); });
+  RunTraced(plan.call, accesses, queue, [&](Queue& traced) {
+    PlanRun(plan, std::move(addresses), workspace)(traced, stop, plan.take_turn ? plan.take_turn() : nullptr);
+  });
 }
 
 }  // namespace foothill

@@ -71,6 +71,10 @@ struct Plan {
 
   Rules rules = Rules::kOperator;
   std::vector<ScalarOperand> scalars = {};  // for the log
+
+  // The start of the workspace, through which kernels pass data on. It has the slot after the operands'.
+  static constexpr size_t kScratchAlignment = 256;
+  size_t scratch_bytes = 0;  // with room to align it
 };
 
 // Queues the plan with its present addresses.

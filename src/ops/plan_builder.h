@@ -23,6 +23,10 @@ class FOOTHILL_PRIVATE PlanBuilder {
   // Tells checked mode that nothing else of this view's operand is used.
   void UsesOnly(const TensorView& part) { plan_.operands[SlotOf(part.data)].part = part; }
 
+  // Memory of the workspace that lasts from one of the plan's problems to the next. It is aligned to 256 bytes, and its
+  // address names a slot. No operand may be declared after this.
+  std::byte* Scratch(size_t bytes);
+
   // Refuses what the backend cannot do.
   void Add(Problem problem);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/backends.h"
+#include "runtime/capture.h"
 #include "runtime/handle_table.h"
 
 namespace foothill {
@@ -57,7 +58,9 @@ std::shared_ptr<Stream> Context::ReleaseStream(void* handle) {
 }
 
 std::shared_ptr<Stream> Context::FindStream(void* handle) const {
-  return handle == nullptr ? default_stream_ : HandleTable<Stream>::Get().Find(handle, "stream");
+  if (handle != nullptr) return HandleTable<Stream>::Get().Find(handle, "stream");
+  RefuseDefaultStreamInCapture(device_);
+  return default_stream_;
 }
 
 std::vector<std::shared_ptr<Stream>> Context::Streams() const {

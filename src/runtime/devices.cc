@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/settings.h"
+#include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/handle_table.h"
 
@@ -62,7 +63,10 @@ void SynchronizeDevice(int device, Deadline deadline) {
   std::vector<std::pair<std::shared_ptr<Stream>, Stream::Ticket>> work;
   for (const auto& context : HandleTable<Context>::Get().All()) {
     if (context->device() != device) continue;
-    for (const auto& stream : context->Streams()) work.emplace_back(stream, stream->LastTicket());
+    for (const auto& stream : context->Streams()) {
+      RefuseWaitInCapture(*stream);
+      work.emplace_back(stream, stream->LastTicket());
+    }
   }
   // One stream's failure must not cut short the wait for the others.
   for (const auto& [stream, ticket] : work) {

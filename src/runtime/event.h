@@ -4,7 +4,9 @@
 #include <mutex>
 #include <optional>
 #include <string_view>
+#include <vector>
 
+#include "runtime/capture.h"
 #include "runtime/stream.h"
 
 namespace foothill {
@@ -21,6 +23,8 @@ class Event {
     bool timed;
     bool resettable;
     bool complete_when_unrecorded;
+    bool reports_waits;
+    bool capturable;
   };
 
   explicit Event(Abilities abilities) : abilities_(abilities) {}
@@ -33,7 +37,10 @@ class Event {
   void Synchronize(Deadline deadline) const;
 
   // Holds the stream's later tasks, and not the host.
-  void Hold(Stream& stream) const;
+  void Hold(const std::shared_ptr<Stream>& stream);
+
+  // Whether the recorded work is done, and every stream that was held has gone on.
+  bool HaveWaitsPassed() const;
 
   static Milliseconds Elapsed(const Event& start, const Event& end);
 
@@ -44,12 +51,14 @@ class Event {
     std::shared_ptr<std::shared_ptr<const Marker>> marker;  // set by the stream's thread, as it issues the ticket
   };
 
-  std::optional<Mark> LatestMark() const;
+  std::optional<Mark> LatestMark() const;  // refuses one in a capture
   std::shared_ptr<const Marker> Reached(std::string_view name) const;
 
   const Abilities abilities_;
   mutable std::mutex mutex_;
   std::optional<Mark> mark_;
+  std::optional<CapturePoint> captured_;  // in its place
+  std::vector<AwaitedTask> waits_;        // the latest of each stream
 };
 
 }  // namespace foothill

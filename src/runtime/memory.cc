@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "core/error.h"
 #include "runtime/backends.h"
@@ -14,7 +15,7 @@ namespace {
 struct AllocationMap {
   std::mutex mutex;
   // Descending, so that lower_bound finds the block that starts at or below an address.
-  std::map<const void*, std::shared_ptr<const Allocation>, std::greater<>> blocks;
+  std::map<const void*, std::shared_ptr<const MemoryBlock>, std::greater<>> blocks;
 };
 
 AllocationMap& Allocations() {
@@ -36,30 +37,44 @@ std::shared_ptr<const Allocation> NewAllocation(MemoryKind kind, int device, siz
 void* AllocateMemory(MemoryKind kind, int device, size_t bytes, size_t padding) {
   const auto block = NewAllocation(kind, device, bytes + padding);
   if (check::Enabled()) check::NoteAllocation(block, bytes);
-  const std::scoped_lock lock(Allocations().mutex);
-  Allocations().blocks.emplace(block->data(), block);
+  AddBlock(block);
   return block->data();
 }
 
 void FreeMemory(MemoryKind kind, void* memory) {
-  if (check::Enabled()) check::AdmitFree(kind, memory);
-  std::shared_ptr<const Allocation> block;  // outlives the lock: giving memory back can be slow
-  const std::scoped_lock lock(Allocations().mutex);
-  const auto found = Allocations().blocks.find(memory);
-  if (found == Allocations().blocks.end() || found->second->kind() != kind) {
+  if (check::Enabled()) check::AdmitFree(MemoryBlock::Origin::kAllocated, kind, memory);
+  if (!RemoveBlock(MemoryBlock::Origin::kAllocated, kind, memory)) {
     Fail(Fault::kInvalidFree, "{} is not the start of a live block of {} memory", memory,
          kind == MemoryKind::kDevice ? "device" : "pinned host");
   }
-  block = std::move(found->second);
-  Allocations().blocks.erase(found);
 }
 
-std::shared_ptr<const Allocation> FindAllocation(const void* address) {
+void AddBlock(std::shared_ptr<const MemoryBlock> block) {
   const std::scoped_lock lock(Allocations().mutex);
-  const auto found = Allocations().blocks.lower_bound(address);
-  if (found == Allocations().blocks.end()) return nullptr;
-  const Allocation& block = *found->second;
-  return std::less<>()(address, block.data() + block.bytes()) ? found->second : nullptr;
+  const void* const start = block->data();
+  Allocations().blocks.emplace(start, std::move(block));
+}
+
+std::shared_ptr<const MemoryBlock> RemoveBlock(MemoryBlock::Origin origin, MemoryKind kind, const void* start) {
+  auto& [mutex, blocks] = Allocations();
+  const std::scoped_lock lock(mutex);
+  const auto found = blocks.find(start);
+  if (found == blocks.end() || found->second->origin() != origin || found->second->kind() != kind) return nullptr;
+  return std::move(blocks.extract(found).mapped());
+}
+
+bool HoldMemory(std::span<const std::byte> extent, HeldBlocks& held) {
+  if (extent.empty()) return false;
+  bool any = false;
+  auto& [mutex, blocks] = Allocations();
+  const std::scoped_lock lock(mutex);
+  for (auto each = blocks.lower_bound(&extent.back()); each != blocks.end(); ++each) {
+    const std::shared_ptr<const MemoryBlock>& block = each->second;
+    if (!std::less<>()(extent.data(), block->data() + block->bytes())) break;
+    if (held.empty() || held.back() != block) held.push_back(block);
+    any = true;
+  }
+  return any;
 }
 
 }  // namespace foothill

@@ -1,5 +1,6 @@
 #include "runtime/stream.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <thread>
@@ -8,6 +9,7 @@
 #include "core/log.h"
 #include "core/process.h"
 #include "core/trace.h"
+#include "runtime/capture.h"
 #include "runtime/check/checker.h"
 #include "runtime/handle_table.h"
 
@@ -23,6 +25,7 @@ struct RunningStream {
 constexpr Stream::Ticket kMostInFlight = 16;
 
 std::atomic<bool> exiting = false;
+thread_local Stream* held_stream = nullptr;
 
 // No task may run while the process destroys its static objects.
 void StopStreamsAtExit() {
@@ -33,74 +36,58 @@ void StopStreamsAtExit() {
   for (const auto& running : all) running->stream->Close();
 }
 
-// Waking a thread can take ten times as long as a small operator does, so both ends of a stream poll for a moment
-// before they sleep. Yielding leaves the core to any thread that has work.
-void PollBriefly(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> ready) {
-  if (ready()) return;
-  const auto end = Clock::now() + std::chrono::microseconds(100);
-  do {
-    if (lock) lock.unlock();
-    std::this_thread::yield();
-  } while (!(lock.try_lock() && ready()) && Clock::now() < end);
-  if (!lock) lock.lock();
-}
-
 }  // namespace
 
-Stream::Ticket Stream::Submit(Task task) {
-  Queued queued{std::move(task), {}};
-  for (const Access& access : queued.task.accesses) {
-    if (auto block = FindAllocation(access.view.extent().data())) queued.blocks.push_back(std::move(block));
-  }
+Stream::Holder::Holder(Stream& stream) : enclosing_(std::exchange(held_stream, &stream)) {}
+Stream::Holder::~Holder() { held_stream = enclosing_; }
+Stream& Stream::Held() { return *held_stream; }
 
-  std::unique_lock lock(mutex_);
-  if (closed_ || exiting) Fail(Fault::kCancelled, "the stream was destroyed, or the process is exiting");
+Stream::Ticket Stream::Submit(Task task) {
+  for (const Access& access : task.accesses) HoldMemory(access.view.extent(), task.blocks);
+  if (RecordInCapture(*this, task)) return 0;
+  if (task.take_turn) task.run = task.take_turn();
+  Tasks added;
+  added.push_front(std::move(task));
+
+  Tasks done;  // outlives the lock
+  const std::scoped_lock lock(mutex_);
+  if (closing_.stop_requested() || exiting) {
+    Fail(Fault::kCancelled, "the stream was destroyed, or the process is exiting");
+  }
   if (!queue_) StartThread();
-  if (check::Enabled()) check::Admit(queued.task, timeline_, submitted_ + 1);
-  waiting_.push_back(std::move(queued));
-  const Ticket ticket = ++submitted_;
-  lock.unlock();
-  work_arrived_.notify_one();
+  const Ticket ticket = submitted_.value() + 1;
+  if (check::Enabled()) check::Admit(added.front(), timeline_, ticket);
+  tasks_.splice_after(newest_, added);
+  ++newest_;
+  submitted_.Advance();
+  // Memory is cheapest to free on the thread that allocated it, a little at a time.
+  done = TakeDoneTasks(2);
   return ticket;
 }
 
-Stream::Ticket Stream::LastTicket() const {
-  const std::scoped_lock lock(mutex_);
-  return submitted_;
+Stream::Tasks Stream::TakeDoneTasks(Ticket most) {
+  const Ticket count = std::min(most, done_.value() - oldest_);
+  Tasks taken;
+  taken.splice_after(taken.before_begin(), tasks_, tasks_.before_begin(),
+                     std::next(tasks_.begin(), static_cast<int64_t>(count)));
+  oldest_ += count;
+  return taken;
 }
 
 bool Stream::IsDone(Ticket ticket) const {
-  const std::scoped_lock lock(mutex_);
-  return Observe(ticket);
-}
-
-bool Stream::Observe(Ticket ticket) const {
-  if (done_ < ticket) return false;
+  if (done_.value() < ticket) return false;
   if (check::Enabled()) check::NoteDone(*timeline_, ticket);
   return true;
 }
 
 bool Stream::Wait(Ticket ticket, Deadline deadline, const std::stop_token& stop) const {
+  if (held_stream == this && ticket >= RunningTicket()) {
+    Fail(Fault::kUnsupported, "a callback or host function cannot wait for the stream that it holds");
+  }
   std::optional<TraceSpan> span;
   if (Tracing()) span.emplace("wait for " + timeline_->name());
-  const std::stop_callback wake(stop, [this] {
-    const std::scoped_lock lock(mutex_);
-    work_done_.notify_all();
-  });
-  const auto over = [&] { return done_ >= ticket || stop.stop_requested(); };
-  std::unique_lock lock(mutex_);
-  PollBriefly(lock, over);
-  if (deadline) {
-    work_done_.wait_until(lock, *deadline, over);
-  } else {
-    work_done_.wait(lock, over);
-  }
-  return Observe(ticket);
-}
-
-bool Stream::WaitUntilIssued(Ticket ticket, const std::stop_token& stop) const {
-  std::unique_lock lock(mutex_);
-  return work_issued_.wait(lock, stop, [&] { return issued_ >= ticket; });
+  done_.WaitFor(ticket, deadline, stop);
+  return IsDone(ticket);
 }
 
 void Stream::ThrowIfFailed() {
@@ -109,31 +96,31 @@ void Stream::ThrowIfFailed() {
 }
 
 void Stream::Synchronize(Deadline deadline) {
+  RefuseWaitInCapture(*this);
   if (!Wait(LastTicket(), deadline)) Fail(Fault::kStreamTimeout, "the time-out expired with work still queued");
   ThrowIfFailed();
 }
 
 void Stream::Close() {
+  AbandonCapture(*this);
   std::unique_lock lock(mutex_);
-  closed_ = true;
-  work_arrived_.notify_one();
-  work_done_.wait(lock, [this] { return !queue_; });
-  Observe(submitted_);
+  closing_.request_stop();
+  if (held_stream != this) thread_ended_.wait(lock, [this] { return !queue_; });
+  IsDone(LastTicket());
 }
 
 void Stream::Cancel() {
+  AbandonCapture(*this);
   stop_.request_stop();
   const std::scoped_lock lock(mutex_);
-  closed_ = true;
-  work_arrived_.notify_one();
-  if (check::Enabled()) check::NoteDone(*timeline_, submitted_);  // the program has no way left to wait for it
+  closing_.request_stop();
+  if (check::Enabled()) check::NoteDone(*timeline_, LastTicket());  // the program has no way left to wait for it
 }
 
 void Stream::CancelIfStuck() {
   const Ticket last = LastTicket();
   while (!IsStuckBefore(last)) {
-    std::unique_lock lock(mutex_);
-    if (work_done_.wait_for(lock, std::chrono::milliseconds(20), [&] { return done_ >= last; })) return;
+    if (done_.SleepUntil(last, Clock::now() + std::chrono::milliseconds(20))) return;
   }
   Cancel();
   // At the level of errors, which is the default one.
@@ -144,12 +131,11 @@ void Stream::CancelIfStuck() {
 // Each step leads to a task that was submitted earlier, so this ends.
 bool Stream::IsStuckBefore(Ticket ticket) const {
   std::unique_lock lock(mutex_);
-  if (issued_ >= ticket || running_.empty()) return false;
-  const Queued& latest = running_.back();
-  if (latest.task.needs_peers) return Clock::now() - latest.started >= std::chrono::seconds(1);
-  const auto awaited = latest.task.awaits;
+  if (issued_.value() >= ticket) return false;
+  const auto [needs_peers_since, awaits] = blocker_;
   lock.unlock();
-  return awaited && awaited->first->IsStuckBefore(awaited->second);
+  if (needs_peers_since) return Clock::now() - *needs_peers_since >= std::chrono::seconds(1);
+  return awaits && awaits->first->IsStuckBefore(awaits->second);
 }
 
 void Stream::StartThread() {
@@ -174,54 +160,69 @@ void Stream::StartThread() {
 }
 
 void Stream::Serve() {
+  const Holder holder(*this);
   const std::stop_token stop = stop_.get_token();
-  std::unique_lock lock(mutex_);
-  const auto called = [this] { return closed_ || !waiting_.empty(); };
-  while (true) {
-    PollBriefly(lock, called);
-    work_arrived_.wait(lock, called);
-    if (waiting_.empty()) break;
-    work_done_.wait(lock, [this] { return issued_ - done_ < kMostInFlight; });
-    const Task& task = waiting_.front().task;
-    if (task.needs_peers) waiting_.front().started = Clock::now();
-    running_.splice(running_.end(), waiting_, waiting_.begin());
-    lock.unlock();
-    Issue(task, stop);
-    lock.lock();
-    ++issued_;
-    work_issued_.notify_all();
+  const std::stop_token closing = closing_.get_token();
+  auto task = last_done_;
+  for (Ticket ticket = 1; AwaitTask(ticket, closing); ++ticket) {
+    if (ticket > kMostInFlight) done_.WaitFor(ticket - kMostInFlight);
+    ++task;
+    const bool may_block = task->take_turn || task->awaits;
+    if (may_block) SetBlocker({task->take_turn ? Deadline(Clock::now()) : std::nullopt, task->awaits});
+    Issue(*task, stop);
+    if (may_block) SetBlocker({});
+    issued_.Advance();
   }
-  work_done_.wait(lock, [this] { return done_ == issued_; });
+  done_.WaitFor(issued_.value());
+  std::unique_lock lock(mutex_);
+  TakeDoneTasks(UINT64_MAX);
   queue_.reset();
-  work_done_.notify_all();
+  thread_ended_.notify_all();
+}
+
+// False once the stream is closed and has no such task.
+bool Stream::AwaitTask(Ticket ticket, const std::stop_token& closing) {
+  if (submitted_.PollFor(ticket, closing)) return true;
+  Tasks done;
+  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) done = TakeDoneTasks(UINT64_MAX);
+  done.clear();
+  submitted_.SleepUntil(ticket, {}, closing);
+  return submitted_.value() >= ticket;
+}
+
+void Stream::SetBlocker(Blocker blocker) {
+  const std::scoped_lock lock(mutex_);
+  std::swap(blocker_, blocker);
 }
 
 void Stream::Issue(const Task& task, const std::stop_token& stop) noexcept {
-  if (!stop.stop_requested()) {
-    Attempt(task.call,
-            [&] { RunTraced(task.call, task.accesses, *queue_, [&](Queue& queue) { task.run(queue, stop); }); });
-  }
+  Run(task, stop);
   try {
     queue_->WhenDone([this](const std::exception_ptr& failure) { Complete(failure); });
   } catch (const std::exception&) {
     Attempt(task.call, [&] { queue_->Finish(); });
-    std::unique_lock lock(mutex_);
-    work_done_.wait(lock, [this] { return done_ == issued_; });
-    lock.unlock();
+    done_.WaitFor(issued_.value());
     Complete(nullptr);
   }
 }
 
+void Stream::Run(const Task& task, const std::stop_token& stop) noexcept {
+  if (stop.stop_requested()) return;
+  Attempt(task.call, [&] {
+    if (!task.steps) return RunTraced(task.call, task.accesses, *queue_, [&](Queue& queue) { task.run(queue, stop); });
+    std::optional<TraceSpan> span;
+    if (Tracing()) span.emplace(std::string(task.call));
+    for (const Task& step : *task.steps) Run(step, stop);
+  });
+}
+
+// What a task holds is free before anyone sees it as done.
 void Stream::Complete(const std::exception_ptr& failure) noexcept {
-  std::list<Queued> finished;
-  std::unique_lock lock(mutex_);
-  finished.splice(finished.end(), running_, running_.begin());
-  lock.unlock();
-  if (failure) Attempt(finished.front().task.call, [&] { std::rethrow_exception(failure); });
-  finished.clear();  // its blocks are free before anyone sees the task as done
-  lock.lock();
-  ++done_;
-  work_done_.notify_all();
+  Task& task = *++last_done_;
+  if (failure) Attempt(task.call, [&] { std::rethrow_exception(failure); });
+  task.blocks.clear();
+  if (!task.may_linger) task = {};
+  done_.Advance();
 }
 
 void Stream::Attempt(std::string_view call, FunctionRef<void()> step) noexcept {

@@ -11,6 +11,7 @@
 #include "backend/backend.h"
 #include "core/function_ref.h"
 #include "core/tensor_view.h"
+#include "runtime/memory.h"
 
 namespace foothill {
 
@@ -44,16 +45,30 @@ enum class Rules : uint8_t {
   kInPlaceOperator,      // an output may be an input, and planning has refused other overlaps
 };
 
+// Runs on the stream's thread. It may block, provided that it wakes when `stop` is set.
+using TaskBody = std::function<void(Queue& queue, const std::stop_token& stop)>;
+
+// Another stream's task, by its ticket.
+using AwaitedTask = std::pair<std::shared_ptr<const Stream>, uint64_t>;
+
 // One step of a stream.
 struct Task {
   std::string_view call;
+  // Checked mode, the trace and a capture read these. Without any of them, a task may fill `blocks` instead.
   std::vector<Access> accesses;
-  // Runs on the stream's thread. It may block, provided that it wakes when `stop` is set.
-  std::function<void(Queue& queue, const std::stop_token& stop)> run;
+  TaskBody run;
 
   Rules rules = Rules::kCopy;
-  std::optional<std::pair<std::shared_ptr<const Stream>, uint64_t>> awaits = std::nullopt;  // another stream's task
-  bool needs_peers = false;  // ends only if other ranks take part
+  std::optional<AwaitedTask> awaits = std::nullopt;
+  HeldBlocks blocks = {};
+
+  // A collective, which ends only if other ranks take part, has this in place of `run`. It is called once per launch,
+  // on the caller's thread, and gives that launch's body.
+  std::function<TaskBody()> take_turn = nullptr;
+  // A graph has these in place of `run`. None is a collective, or awaits anything.
+  std::shared_ptr<const std::vector<Task>> steps = nullptr;
+
+  bool may_linger = false;  // nobody can tell when `run` is destroyed
 };
 
 // Runs `work` on the queue. When tracing, that makes a span with the call's name and its arguments' shapes.

@@ -1,12 +1,15 @@
 // Each program runs twice: with its fault, when one call must report it, and as its corrected twin, with no finding.
 #include <unistd.h>
 
+#include <future>
+
 #include "aclnnop/aclnn_all_to_all_all_gather_batch_matmul.h"
 #include "aclnnop/aclnn_strided_slice.h"
 #include "atb/atb_infer.h"
 #include "hccl/hccl.h"
 #include "support/block_sparse_call.h"
 #include "support/device.h"
+#include "support/virtual_range.h"
 
 namespace foothill::test::checked {
 namespace {
@@ -65,6 +68,14 @@ class CheckedProgram : public Device {
     EXPECT_OK(aclrtStreamWaitEvent(then, event));
   }
   void SynchronizeUnlessFaulty() const { EXPECT_OK(faulty ? 0 : aclrtSynchronizeStream(stream)); }
+
+  aclmdlRI Capture(const std::function<int()>& work) const {
+    aclmdlRI graph = nullptr;
+    EXPECT_OK(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+    EXPECT_OK(work());
+    EXPECT_OK(aclmdlRICaptureEnd(stream, &graph));
+    return graph;
+  }
 
   const bool faulty;
   void* a = nullptr;
@@ -278,6 +289,54 @@ const CheckedCase kCheckedCases[] = {  // NOLINT(modernize-avoid-c-arrays)
        return status + aclrtSynchronizeDevice();
      },
      "aclrtFree #1 @: .* still uses: aclnnAlltoAllAllGatherBatchMatMul #2 @ writes as workspace"},
+    {"RowsPastTheirBlock",
+     [](CheckedProgram& p) { return aclrtMemcpy2d(p.b, p.faulty ? 49 : 48, p.host.data(), 16, 16, 2, ACL_MEMCPY_HOST_TO_DEVICE); },
+     "aclrtMemcpy2d #1 @: dst reaches outside its allocation"},
+    {"ReservedButNotMapped",
+     [](CheckedProgram& p) {
+       const VirtualRange range(2);
+       EXPECT_OK(range.Map(0, 0) + range.Map(p.faulty ? 2 : 1, 1));
+       return Slice({range.at(1) - 32}, {p.a}, p.stream);
+     },
+     "aclnnStridedSlice #1 @: out reaches addresses that have no memory mapped: .* range from aclrtReserveMemAddress #1"},
+    {"UnmappedEarly",
+     [](CheckedProgram& p) {
+       const VirtualRange range(2);
+       EXPECT_OK(range.Map(0, 0) + range.Map(1, 1) + Copy(range.at(1), p.a, p.stream));
+       EXPECT_OK(aclrtUnmapMem(range.at(0)));
+       p.SynchronizeUnlessFaulty();
+       return aclrtUnmapMem(range.at(1));
+     },
+     "aclrtUnmapMem #2 @: virPtr is bytes .2097152, 4194304. of .* still uses: aclrtMemcpyAsync #1"},
+    {"GraphOnFreedMemory",
+     [](CheckedProgram& p) {
+       // Nothing has written b before the graph's first task does.
+       aclmdlRI graph = p.Capture([&] { return Slice({p.b}, {p.a}, p.stream) + Slice({p.c}, {p.b}, p.stream); });
+       EXPECT_OK(p.faulty ? aclrtFree(p.c) : 0);
+       return aclmdlRIExecuteAsync(graph, p.stream);
+     },
+     "aclmdlRIExecuteAsync #1 @: out is in .* aclrtFree #1 @ has freed .in the graph's aclnnStridedSlice"},
+    {"GraphNotAwaited",
+     [](CheckedProgram& p) {
+       aclmdlRI graph = p.Capture([&] { return Copy(p.b, p.a, p.stream); });
+       EXPECT_OK(p.Upload(p.b) + aclmdlRIExecuteAsync(graph, p.stream));
+       p.SynchronizeUnlessFaulty();
+       return p.Download(p.b);
+     },
+     "still uses: aclmdlRIExecuteAsync #1 @ writes as dst"},
+    {"RaceWithinACapture",
+     [](CheckedProgram& p) {
+       int status = 0;
+       p.Capture([&] {
+         p.Order(p.stream, p.other);
+         EXPECT_OK(Copy(p.b, p.a, p.stream));
+         if (!p.faulty) p.Order(p.stream, p.other);
+         status = Copy(p.c, p.b, p.other);
+         return p.Order(p.other, p.stream), 0;
+       });
+       return status;
+     },
+     "aclrtMemcpyAsync #2 @: src reads .* writes as dst on another stream of the capture"},
 };
 // clang-format on
 
@@ -330,6 +389,13 @@ TEST(CheckedMode, EveryWayOfWaitingCounts) {
       aclrtStreamStatus status = ACL_STREAM_STATUS_NOT_READY;
       while (status != ACL_STREAM_STATUS_COMPLETE) aclrtStreamQuery(p.stream, &status);
       return 0;
+    });
+    after([&] {
+      auto called = std::make_unique<std::promise<void>>();
+      const auto told = called->get_future();
+      const auto tell = [](void* promise) { delete static_cast<std::promise<void>*>(promise); };
+      EXPECT_OK(aclrtLaunchHostFunc(p.stream, tell, called.release()));
+      return told.wait(), 0;
     });
     after([&] { return aclrtDestroyStream(p.stream); });
     EXPECT_OK(aclFinalize());

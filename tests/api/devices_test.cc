@@ -76,7 +76,8 @@ TEST_F(DeviceTest, PeersReachEachOther) {
   EXPECT_EQ(can, 1);
   EXPECT_OK(aclrtDeviceEnablePeerAccess(1, 0));
   EXPECT_OK(aclrtDeviceDisablePeerAccess(1));
-  EXPECT_REFUSED(aclrtDeviceEnablePeerAccess(0, 0), ACL_ERROR_INVALID_PARAM, "peerDeviceId is 0");
+  EXPECT_OK(aclrtDeviceEnablePeerAccess(0, 0));
+  EXPECT_REFUSED(aclrtDeviceDisablePeerAccess(0), ACL_ERROR_INVALID_PARAM, "peerDeviceId is 0");
   EXPECT_REFUSED(aclrtDeviceEnablePeerAccess(1, 4), ACL_ERROR_INVALID_PARAM, "flags is 4");
 }
 

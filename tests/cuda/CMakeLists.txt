@@ -27,7 +27,7 @@ foreach(library libfoothill.so libfoothill_gloo.so)
   file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${library} ${emulated}/${library} SYMBOLIC)
 endforeach()
 add_library(foothill_emulated_gpu SHARED ${sources}
-  emulator/blas.cc emulator/copy_engine.cc emulator/memory.cc emulator/streams.cc)
+  emulator/blas.cc emulator/copy_engine.cc emulator/memory.cc emulator/streams.cc emulator/virtual_memory.cc)
 target_link_libraries(foothill_emulated_gpu PRIVATE emulator_headers emulator_core Boost::context foothill)
 target_compile_options(foothill_emulated_gpu PRIVATE -O1 -fno-strict-aliasing -Wno-psabi ${FOOTHILL_FEWER_POINTER_CHECKS})
 set_target_properties(foothill_emulated_gpu PROPERTIES OUTPUT_NAME foothill_cuda LIBRARY_OUTPUT_DIRECTORY ${emulated})

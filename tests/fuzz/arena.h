@@ -50,6 +50,9 @@ bool FuzzGatherMatmul(Input& input);
 bool FuzzMatmulScatter(Input& input);
 bool FuzzCollective(Input& input);
 bool FuzzRows(Input& input);
+bool FuzzRowCopy(Input& input);
+bool FuzzVirtualMemory(Input& input);
+bool FuzzCapture(Input& input);
 
 // Sets the device, and returns its one stream.
 aclrtStream StreamOf(int device);

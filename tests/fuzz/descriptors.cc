@@ -26,6 +26,9 @@ std::array fuzzed_calls = {
     FuzzedCall{"BatchMatMulReduceScatterAlltoAll", FuzzMatmulScatter},
     FuzzedCall{"collectives", FuzzCollective},
     FuzzedCall{"operators on rows", FuzzRows},
+    FuzzedCall{"2-D copies", FuzzRowCopy},
+    FuzzedCall{"virtual memory", FuzzVirtualMemory},
+    FuzzedCall{"captures", FuzzCapture},
 };
 
 }  // namespace

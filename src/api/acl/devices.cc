@@ -2,6 +2,7 @@
 
 #include "acl/acl_rt.h"
 #include "api/acl/acl_door.h"
+#include "core/policy.h"
 #include "core/settings.h"
 #include "runtime/context.h"
 #include "runtime/handle_table.h"
@@ -71,9 +72,13 @@ aclError aclrtDeviceCanAccessPeer(int32_t* canAccessPeer, int32_t deviceId, int3
 }
 
 aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags) {
-  return AclDoor(__func__, [&] {
+  return AclDoor(__func__, [&, call = __func__] {
     if (flags != 0) Refuse("flags is {}, expected 0", flags);
-    CheckPeer(Context::Current()->device(), peerDeviceId);
+    CheckDevice(peerDeviceId, "peerDeviceId");
+    // llama.cpp does this before a copy between devices.
+    if (peerDeviceId == Context::Current()->device()) {
+      Policy::FromSettings(call).Unportable("peerDeviceId is the current device, which CANN documents as an error");
+    }
   });
 }
 

@@ -21,6 +21,8 @@ aclError CreateEvent(std::string_view call, aclrtEvent* event, uint32_t flag, Ev
         .timed = (flag & ACL_EVENT_TIME_LINE) != 0,
         .resettable = sync && creator == EventCreator::kWithFlag,
         .complete_when_unrecorded = creator == EventCreator::kExWithFlag,
+        .reports_waits = creator != EventCreator::kExWithFlag,
+        .capturable = (flag & ACL_EVENT_EXTERNAL) == 0,
     }));
   });
 }
@@ -60,13 +62,20 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
 }
 
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
-  return AclDoor(__func__, [&] { FindEvent(event)->Hold(*FindStream(stream)); });
+  return AclDoor(__func__, [&] { FindEvent(event)->Hold(FindStream(stream)); });
 }
 
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
   return AclDoor(__func__, [&] {
     aclrtEventRecordedStatus& result = Required(status, "status");
     result = FindEvent(event)->IsComplete() ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  });
+}
+
+aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus* status) {
+  return AclDoor(__func__, [&] {
+    aclrtEventWaitStatus& result = Required(status, "status");
+    result = FindEvent(event)->HaveWaitsPassed() ? ACL_EVENT_WAIT_STATUS_COMPLETE : ACL_EVENT_WAIT_STATUS_NOT_READY;
   });
 }
 

@@ -1,5 +1,6 @@
 #include "acl/acl_rt.h"
 #include "api/acl/acl_door.h"
+#include "runtime/capture.h"
 #include "runtime/context.h"
 
 using namespace foothill;
@@ -42,6 +43,7 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
   return AclDoor(__func__, [&] {
     aclrtStreamStatus& result = Required(status, "status");
     const auto found = FindStream(stream);
+    RefuseWaitInCapture(*found);
     result = found->IsDone(found->LastTicket()) ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
   });
 }

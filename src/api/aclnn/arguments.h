@@ -1,6 +1,7 @@
 // The objects behind aclTensor and its kin, and their conversion to what the operators take.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -27,7 +28,7 @@ struct ScalarObject {
   static constexpr std::string_view kKind = "aclScalar";
 
   DType type;
-  std::vector<std::byte> value;
+  std::array<std::byte, 16> value{};  // room for any type
 };
 
 template <class Handle, class Element>

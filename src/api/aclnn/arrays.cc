@@ -1,4 +1,5 @@
 // Scalars, arrays and lists.
+#include <algorithm>
 #include <type_traits>
 
 #include "api/aclnn/aclnn_door.h"
@@ -55,8 +56,9 @@ aclScalar* aclCreateScalar(void* value, aclDataType dataType) {
   void* handle = nullptr;
   AclnnDoor(__func__, [&, type = static_cast<DType>(dataType)] {
     const std::byte* bytes = &Required(static_cast<const std::byte*>(value), "value");
-    handle = HandleTable<ScalarObject>::Get().Add(
-        std::make_shared<ScalarObject>(ScalarObject{type, {bytes, bytes + SizeOf(type)}}));
+    auto scalar = std::make_shared<ScalarObject>(ScalarObject{type});
+    std::copy_n(bytes, SizeOf(type), scalar->value.begin());
+    handle = HandleTable<ScalarObject>::Get().Add(std::move(scalar));
   });
   return static_cast<aclScalar*>(handle);
 }

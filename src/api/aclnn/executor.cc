@@ -142,6 +142,8 @@ aclnnStatus PlanOperator(std::string_view call, uint64_t* workspace_size, aclOpE
     uint64_t& size_result = Required(workspace_size, "workspaceSize");
     aclOpExecutor*& executor_result = Required(executor, "executor");
     OperatorCall planned(Policy::FromSettings(call), DeviceBackend());
+    planned.parameters.reserve(planned.plan().operands.capacity());
+    planned.tensors.reserve(planned.plan().operands.capacity());
     plan(planned);
     const size_t bytes = planned.plan().workspace_bytes;
     executor_result =

@@ -1,12 +1,11 @@
 #include "backend/cpu/cpu_backend.h"
 
-#include <unistd.h>
-
 #include <cstring>
 
 #include "backend/cpu/host_memory.h"
 #include "backend/cpu/prepare.h"
 #include "backend/cpu/simd/targets.h"
+#include "backend/cpu/virtual_memory.h"
 
 namespace foothill::cpu {
 namespace {
@@ -27,6 +26,12 @@ class CpuQueue final : public Queue {
   Backend& backend() const override { return GetBackend(); }
 
   void Copy(void* to, const void* from, size_t bytes) override { std::memmove(to, from, bytes); }
+  void CopyRows(const RowCopy& rows) override {
+    for (size_t row = 0; row < rows.height; ++row) {
+      std::memcpy(static_cast<std::byte*>(rows.to) + row * rows.to_pitch,
+                  static_cast<const std::byte*>(rows.from) + row * rows.from_pitch, rows.width);
+    }
+  }
   void Fill(void* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
 
   const char* Run(const Kernel& kernel, const Addresses& addresses) override {
@@ -51,9 +56,12 @@ class CpuBackend final : public Backend {
   void Free(MemoryKind /*kind*/, int /*device*/, void* memory) noexcept override { HostDeleter()(memory); }
 
   // Every virtual device draws on the host's memory.
-  MemoryUse Memory(int /*device*/) override {
-    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    return {page * sysconf(_SC_AVPHYS_PAGES), page * sysconf(_SC_PHYS_PAGES)};
+  MemoryUse Memory(int /*device*/) override { return HostMemoryUse(); }
+
+  void* ReserveAddresses(int /*device*/, size_t bytes) override { return ReserveHostAddresses(bytes); }
+  void ReleaseAddresses(void* start, size_t bytes) noexcept override { ReleaseHostAddresses(start, bytes); }
+  std::unique_ptr<const PhysicalMemory> AllocatePhysical(int /*device*/, size_t bytes) override {
+    return AllocateHostPages(bytes);
   }
 
   std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) override {

@@ -1,10 +1,13 @@
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "backend/cuda/kernel_names.h"
 #include "backend/cuda/markers.h"
 #include "backend/cuda/prepare.h"
+#include "backend/cuda/virtual_memory.h"
 #include "backend/cuda_module.h"
 #include "core/strided_copy.h"
 
@@ -45,6 +48,19 @@ class CudaQueue final : public Queue {
       CopyApart(to, buffer.get(), bytes);
     } else {
       CopyApart(to, from, bytes);
+    }
+  }
+
+  void CopyRows(const RowCopy& rows) override {
+    const GpuStream& stream = Current();
+    if (std::cmp_less_equal(std::max(rows.to_pitch, rows.from_pitch), GpuAttribute(cudaDevAttrMaxPitch, stream.gpu))) {
+      return Check(cudaMemcpy2DAsync(rows.to, rows.to_pitch, rows.from, rows.from_pitch, rows.width, rows.height,
+                                     cudaMemcpyDefault, stream.handle),
+                   "copy rows");
+    }
+    for (size_t row = 0; row < rows.height; ++row) {
+      CopyApart(static_cast<std::byte*>(rows.to) + row * rows.to_pitch,
+                static_cast<const std::byte*>(rows.from) + row * rows.from_pitch, rows.width);
     }
   }
 
@@ -131,6 +147,12 @@ class CudaBackend final : public Backend {
     MemoryUse use{};
     Check(cudaMemGetInfo(&use.free_bytes, &use.total_bytes), "measure its memory");
     return use;
+  }
+
+  void* ReserveAddresses(int device, size_t bytes) override { return ReserveGpuAddresses(GpuOf(device), bytes); }
+  void ReleaseAddresses(void* start, size_t bytes) noexcept override { ReleaseGpuAddresses(start, bytes); }
+  std::unique_ptr<const PhysicalMemory> AllocatePhysical(int device, size_t bytes) override {
+    return AllocateGpuPages(GpuOf(device), bytes);
   }
 
   std::unique_ptr<Queue> CreateQueue(const QueueOptions& options) override {

@@ -50,6 +50,17 @@ void Check(cudaError_t status, std::string_view doing) {
        cudaGetErrorString(status));
 }
 
+void* FindInDriver(const char* name) {
+  void* entry = nullptr;
+#if CUDART_VERSION >= 12050
+  Check(cudaGetDriverEntryPointByVersion(name, &entry, 12000, cudaEnableDefault), "reach the driver");
+#else
+  Check(cudaGetDriverEntryPoint(name, &entry, cudaEnableDefault), "reach the driver");
+#endif
+  if (entry == nullptr) Fail(Fault::kNoDevice, "the NVIDIA driver has no {}", name);
+  return entry;
+}
+
 int GpuCount() {
   static const int count = CountUsableGpus();
   return count;

@@ -15,6 +15,10 @@ namespace foothill::cuda {
 // `doing` completes "CUDA cannot ...".
 void Check(cudaError_t status, std::string_view doing);
 
+// A function of the driver. It is found through the runtime, so that the module loads where there is no driver.
+void* FindInDriver(const char* name);
+#define FOOTHILL_DRIVER_CALL(name) reinterpret_cast<decltype(&(name))>(::foothill::cuda::FindInDriver(#name))
+
 // Throws Fault::kNoDevice, naming what is missing, unless there is a GPU and the kernels run on all.
 int GpuCount();
 

@@ -15,7 +15,8 @@ bool IsSameView(const TensorView& a, const TensorView& b) {
 }  // namespace
 
 std::string Block::Describe() const {
-  return fmt::format("the {}-byte block from {}", asked_.size(), allocated_->Describe());
+  return fmt::format("the {}-byte {} from {}", asked_.size(), Is(MemoryBlock::Origin::kReserved) ? "range" : "block",
+                     allocated_->Describe());
 }
 
 std::string Block::Describe(const TensorView& view) const {
@@ -69,6 +70,19 @@ void Block::MarkWritten(const TensorView& view) {
     range = written_ranges_.erase(range);
   }
   written_ranges_.emplace(begin, end);
+}
+
+bool Block::IsMapped(const TensorView& view) const {
+  const auto extent = view.extent();
+  std::byte* const end = extent.data() + extent.size();
+  auto range = mapped_ranges_.upper_bound(extent.data());
+  std::byte* gap = range == mapped_ranges_.begin() ? asked_.data() : std::prev(range)->second;
+  for (; gap < end; gap = range++->second) {
+    std::byte* const next = range == mapped_ranges_.end() ? end : range->first;
+    if (gap < next && ShareBytes(view, TensorView::Bytes(gap, next - gap))) return false;
+    if (range == mapped_ranges_.end()) break;
+  }
+  return true;
 }
 
 void Block::MarkFreed() {

@@ -1,5 +1,6 @@
 #include "runtime/check/checker.h"
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -73,6 +74,10 @@ Block* CheckPlace(KnownBlocks& blocks, const Access& access) {
   if (extent.data() < asked.data() || extent.data() + extent.size() > asked.data() + asked.size()) {
     Found(fmt::format("{} reaches outside its allocation: it spans {}", access.argument, block->Describe(access.view)));
   }
+  if (block->Is(MemoryBlock::Origin::kReserved) && !block->IsMapped(access.touched())) {
+    Found(fmt::format("{} reaches addresses that have no memory mapped: it spans {}", access.argument,
+                      block->Describe(access.touched())));
+  }
   return block;
 }
 
@@ -119,9 +124,48 @@ void CheckAccessesApart(const std::vector<PlacedAccess>& all, Rules rules) {
   }
 }
 
+std::vector<PlacedAccess> CheckPlaces(KnownBlocks& blocks, const Task& task) {
+  std::vector<PlacedAccess> placed;
+  for (const Access& access : task.accesses) {
+    if (access.view.empty()) continue;
+    if (Block* block = CheckPlace(blocks, access)) placed.push_back({access, *block});
+  }
+  if (task.rules != Rules::kInPlaceOperator) CheckAccessesApart(placed, task.rules);
+  return placed;
+}
+
+// What a workspace is left holding is of no use to anyone.
+bool LeavesData(const Access& access) { return access.writes && access.argument != kWorkspaceName; }
+
+// `all` has the accesses of a graph's earlier steps, and gains this one's.
+void CheckStep(KnownBlocks& blocks, const Task& task, const Timeline* stream, std::vector<PlacedAccess>& all) {
+  const std::vector<PlacedAccess> placed = CheckPlaces(blocks, task);
+  for (const PlacedAccess& each : placed) {
+    const Access& access = each.access;
+    CheckOrder(each.block, access, stream);
+    if (task.rules == Rules::kCopy || (access.writes && !access.updates)) continue;
+    const auto writes_it = [&](const PlacedAccess& earlier) {
+      return &earlier.block == &each.block && LeavesData(earlier.access) &&
+             ShareBytes(earlier.access.touched(), access.touched());
+    };
+    if (each.block.AnyWritten(access.touched()) || std::any_of(all.rbegin(), all.rend(), writes_it)) continue;
+    Found(fmt::format("{} is an input that nothing has written: {}", access.argument,
+                      each.block.Describe(access.touched())));
+  }
+  std::ranges::copy(placed, std::back_inserter(all));
+}
+
+void CheckUnused(const Block& block, std::string_view name, const TensorView& bytes) {
+  if (const Use* use = block.Conflict(bytes, /*writes=*/true, nullptr)) {
+    const bool whole = bytes.extent().size() == block.bytes();
+    Found(fmt::format("{} is {}, which queued work still uses: {}, and the host has not waited for it", name,
+                      whole ? block.Describe() : block.Describe(bytes), DescribeUse(*use)));
+  }
+}
+
 }  // namespace
 
-void NoteAllocation(const std::shared_ptr<const Allocation>& allocation, size_t bytes) {
+void NoteAllocation(const std::shared_ptr<const MemoryBlock>& allocation, size_t bytes) {
   Block block(allocation->kind(), {allocation->data(), bytes}, allocation);
   const std::scoped_lock lock(GetKnownBlocks().mutex);
   GetKnownBlocks().Insert(std::move(block));
@@ -137,19 +181,17 @@ void Adopt(void* memory, size_t bytes) {
   if (const Block* known = blocks.Find(memory); known == nullptr || known->adopted()) blocks.Insert(std::move(block));
 }
 
-void AdmitFree(MemoryKind kind, void* memory) {
+void AdmitFree(MemoryBlock::Origin origin, MemoryKind kind, void* memory) {
   KnownBlocks& blocks = GetKnownBlocks();
   const std::scoped_lock lock(blocks.mutex);
   Block* const block = blocks.Find(memory);
-  if (block == nullptr || block->asked().data() != memory || block->kind() != kind || block->adopted()) return;
-  const std::string_view name = kind == MemoryKind::kDevice ? "devPtr" : "hostPtr";
+  if (block == nullptr || block->asked().data() != memory || block->kind() != kind || !block->Is(origin)) return;
+  const char* const allocated_name = kind == MemoryKind::kDevice ? "devPtr" : "hostPtr";
+  const std::string_view name = origin == MemoryBlock::Origin::kReserved ? "virPtr" : allocated_name;
   if (block->freed() != nullptr) {
     Found(fmt::format("{} is {}, which {} has freed already", name, block->Describe(), block->freed()->Describe()));
   }
-  if (const Use* use = block->Conflict(TensorView::Bytes(memory, block->bytes()), /*writes=*/true, nullptr)) {
-    Found(fmt::format("{} is {}, which queued work still uses: {}, and the host has not waited for it", name,
-                      block->Describe(), DescribeUse(*use)));
-  }
+  CheckUnused(*block, name, TensorView::Bytes(memory, block->bytes()));
   block->MarkFreed();
   blocks.freed.push_back(memory);
   blocks.freed_bytes += block->bytes();
@@ -157,6 +199,21 @@ void AdmitFree(MemoryKind kind, void* memory) {
          (blocks.freed.size() > 1 && blocks.freed_bytes > KnownBlocks::kMostFreedBytes)) {
     blocks.ForgetOldestFreed();
   }
+}
+
+void NoteMapping(std::span<std::byte> range, bool holds_data) {
+  const std::scoped_lock lock(GetKnownBlocks().mutex);
+  Block& block = *GetKnownBlocks().Find(range.data());
+  block.MarkMapped(range);
+  if (holds_data) block.MarkWritten(TensorView::Bytes(range.data(), range.size()));
+}
+
+void AdmitUnmap(std::span<std::byte> range) {
+  CallSite::Current();  // numbers the call
+  const std::scoped_lock lock(GetKnownBlocks().mutex);
+  Block& block = *GetKnownBlocks().Find(range.data());
+  CheckUnused(block, "virPtr", TensorView::Bytes(range.data(), range.size()));
+  block.MarkUnmapped(range.data());
 }
 
 bool ReleaseFreedBlocks() {
@@ -172,24 +229,34 @@ void Admit(const Task& task, const std::shared_ptr<Timeline>& stream, uint64_t t
   KnownBlocks& blocks = GetKnownBlocks();
   const std::scoped_lock lock(blocks.mutex);
   std::vector<PlacedAccess> placed;
-  for (const Access& access : task.accesses) {
-    if (access.view.empty()) continue;
-    if (Block* block = CheckPlace(blocks, access)) placed.push_back({access, *block});
-  }
-  if (task.rules != Rules::kInPlaceOperator) CheckAccessesApart(placed, task.rules);
-  for (const auto& [access, block] : placed) {
-    CheckOrder(block, access, stream.get());
-    if (task.rules == Rules::kCopy || (access.writes && !access.updates) || block.AnyWritten(access.touched()))
-      continue;
-    Found(
-        fmt::format("{} is an input that nothing has written: {}", access.argument, block.Describe(access.touched())));
+  if (!task.steps) CheckStep(blocks, task, stream.get(), placed);
+  for (const Task& step : task.steps ? std::span(*task.steps) : std::span<const Task>()) {
+    try {
+      CheckStep(blocks, step, stream.get(), placed);
+    } catch (const Error& finding) {
+      Fail(finding.fault(), "{} (in the graph's {})", finding.what(), step.call);
+    }
   }
 
   if (task.awaits) stream->Await(ticket, task.awaits->first->timeline(), task.awaits->second);
   for (const auto& [access, block] : placed) {
     if (stream) block.Add({access.argument, access.touched(), access.writes, site, stream, ticket});
-    // What a workspace is left holding is of no use to anyone.
-    if (access.writes && access.argument != kWorkspaceName) block.MarkWritten(access.touched());
+    if (LeavesData(access)) block.MarkWritten(access.touched());
+  }
+}
+
+void AdmitToCapture(const Task& task, std::span<const Task* const> beside) {
+  CallSite::Current();  // numbers the call
+  const std::scoped_lock lock(GetKnownBlocks().mutex);
+  for (const auto& [access, block] : CheckPlaces(GetKnownBlocks(), task)) {
+    for (const Task* other : beside) {
+      for (const Access& theirs : other->accesses) {
+        if (!(access.writes || theirs.writes) || !ShareBytes(access.touched(), theirs.touched())) continue;
+        Found(fmt::format("{} {} {}, which {} {} as {} on another stream of the capture, with no event between them",
+                          access.argument, access.writes ? "writes" : "reads", block.Describe(access.touched()),
+                          other->call, theirs.writes ? "writes" : "reads", theirs.argument));
+      }
+    }
   }
 }
 
@@ -202,8 +269,9 @@ std::vector<Leak> LiveBlocks() {
   std::vector<Leak> live;
   const std::scoped_lock lock(GetKnownBlocks().mutex);
   for (const auto& [start, block] : GetKnownBlocks().by_start) {
-    if (block.freed() == nullptr && !block.adopted())
-      live.push_back({"block", block.allocated(), block.asked().size()});
+    if (block.freed() != nullptr || block.adopted()) continue;
+    const bool reserved = block.Is(MemoryBlock::Origin::kReserved);
+    live.push_back({reserved ? "reserved range" : "block", block.allocated(), block.asked().size()});
   }
   return live;
 }

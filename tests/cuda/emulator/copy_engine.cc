@@ -208,6 +208,6 @@ void EndCopyEngineBlock() {
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** entry, unsigned /*version*/, unsigned /*flags*/) {
   const bool known = std::string_view(name) == "cuTensorMapEncodeTiled";
-  *entry = known ? reinterpret_cast<void*>(emulator::EncodeTensorMap) : nullptr;
+  *entry = known ? reinterpret_cast<void*>(emulator::EncodeTensorMap) : emulator::FindVirtualMemoryCall(name);
   return cudaSuccess;
 }

@@ -8,6 +8,7 @@
 #include <cuda_runtime.h>
 
 #include <mutex>
+#include <string_view>
 
 namespace emulator {
 
@@ -22,6 +23,13 @@ int CurrentGpu();
 inline constexpr int kHost = -1;
 inline constexpr int kCopyEngine = -2;
 void OpenMemoryTo(int user);
+
+// Device memory that cudaMalloc did not make.
+void AddMappedMemory(void* start, size_t bytes, int gpu);
+void RemoveMappedMemory(void* start);
+
+// The driver's function of that name for virtual memory, or null.
+void* FindVirtualMemoryCall(std::string_view name);
 
 void AddToStream(cudaStream_t stream, int user, std::function<void()> work);
 void RunStream(cudaStream_t stream);

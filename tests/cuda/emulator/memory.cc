@@ -13,6 +13,7 @@ namespace emulator {
 namespace {
 
 constexpr size_t kGpuBytes = size_t{16} << 30;
+constexpr int kMostPitch = 256;  // so small that tests pass it
 
 struct MemoryBlock {
   size_t bytes;
@@ -77,6 +78,15 @@ bool Lacks(std::string_view what) {
 
 int CurrentGpu() { return current_gpu; }
 
+void AddMappedMemory(void* start, size_t bytes, int gpu) {
+  Guard(start, memory.blocks[start] = {bytes, {cudaMemoryTypeDevice, gpu}});
+}
+
+void RemoveMappedMemory(void* start) {
+  ASAN_UNPOISON_MEMORY_REGION(start, memory.blocks.at(start).bytes);
+  memory.blocks.erase(start);
+}
+
 void OpenMemoryTo(int user) {
   if (std::exchange(memory.user, user) == user) return;
   for (const auto& [start, block] : memory.blocks) Guard(start, block);
@@ -109,6 +119,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*g
   const bool hopper = gpu != nullptr && std::string_view(gpu) == "hopper";
   const int major = Lacks("recent_gpu") ? 7 : hopper ? 9 : 8;
   *value = attribute == cudaDevAttrMultiProcessorCount ? kMultiprocessors : major;
+  if (attribute == cudaDevAttrMaxPitch) *value = kMostPitch;
   return cudaSuccess;
 }
 
@@ -120,6 +131,11 @@ cudaError_t cudaSetDevice(int gpu) {
 
 cudaError_t cudaGetDevice(int* gpu) {
   *gpu = current_gpu;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int* can, int gpu, int peer) {
+  *can = gpu == 0 && peer == 1 ? 1 : 0;
   return cudaSuccess;
 }
 
@@ -170,6 +186,16 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   }
   AddToStream(stream, kCopyEngine, [=] { std::memcpy(to, from, bytes); });
   if (to_type == cudaMemoryTypeUnregistered || from_type == cudaMemoryTypeUnregistered) RunStream(stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
+                              size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
+  if (width > std::min(to_pitch, from_pitch) || std::max(to_pitch, from_pitch) > kMostPitch) Misuse("a bad pitch");
+  for (size_t row = 0; row < height; ++row) {
+    cudaMemcpyAsync(static_cast<char*>(to) + row * to_pitch, static_cast<const char*>(from) + row * from_pitch, width,
+                    kind, stream);
+  }
   return cudaSuccess;
 }
 

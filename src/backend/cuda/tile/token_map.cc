@@ -12,19 +12,6 @@ namespace {
 
 constexpr int64_t kFeatureBytes = 2;
 
-// Through the runtime, so that the module loads where there is no driver to link with.
-auto FindMapEncoder() {
-  constexpr const char* kName = "cuTensorMapEncodeTiled";
-  void* entry = nullptr;
-#if CUDART_VERSION >= 12050
-  Check(cudaGetDriverEntryPointByVersion(kName, &entry, 12000, cudaEnableDefault), "reach the driver");
-#else
-  Check(cudaGetDriverEntryPoint(kName, &entry, cudaEnableDefault), "reach the driver");
-#endif
-  if (entry == nullptr) Fail(Fault::kNoDevice, "the NVIDIA driver has no {}", kName);
-  return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(entry);
-}
-
 bool IsMapAxis(int64_t size, int64_t stride) { return size > 1 && stride != 0; }
 
 }  // namespace
@@ -40,7 +27,7 @@ bool CanMapTokens(const HeadsView& view, const ViewShape& shape) {
 }
 
 TokenMap MapTokens(const HeadsView& view, const ViewShape& shape, int window_rows) {
-  static const auto encode = FindMapEncoder();
+  static const auto encode = FOOTHILL_DRIVER_CALL(cuTensorMapEncodeTiled);
   const bool by_sequence = IsMapAxis(shape.sequences, view.sequence_stride);
   const bool by_head = IsMapAxis(shape.heads, view.head_stride);
   const auto unsigned64 = [](auto... values) { return std::array{static_cast<cuuint64_t>(values)...}; };
