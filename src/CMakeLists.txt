@@ -11,7 +11,9 @@ file(CONFIGURE OUTPUT ${FOOTHILL_TARGET_LISTS_DIR}/aclnnop_headers.h CONTENT "${
 
 # The CPU's kernels lie beside their planners, and are compiled once for each target of these lists.
 set(for_all_targets attention/add_masks.cc attention/modify_scores.cc attention/wide.cc)
-set(for_real_targets attention/thin.cc attention/backward/patch.cc attention/backward/score_grads.cc matmul/block.cc)
+set(for_real_targets attention/thin.cc attention/backward/patch.cc attention/backward/score_grads.cc)
+list(APPEND for_all_targets matmul/epilogue.cc matmul/integers.cc)
+list(APPEND for_real_targets matmul/panels.cc matmul/thin.cc)
 set(for_float_targets
   attention/classify_mask.cc attention/merge_parts.cc combine/reduction.cc copy/strided.cc
   elementwise/compute_elements.cc)

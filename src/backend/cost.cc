@@ -76,6 +76,9 @@ Cost CostOf(const AttentionGradProblem& problem, Queue& queue) {
   return {"attention backward", 2.0 * features * KeptScores(forward, queue)};
 }
 
+Cost CostOf(const FoldProblem& problem, Queue& /*queue*/) { return Writes("fold", problem.image); }
+Cost CostOf(const UnfoldProblem& problem, Queue& /*queue*/) { return Writes("unfold", problem.windows); }
+
 Cost CostOf(const MatmulProblem& problem, Queue& /*queue*/) {
   return {"matmul", 2.0 * static_cast<double>(problem.left.elements()) * static_cast<double>(problem.columns())};
 }

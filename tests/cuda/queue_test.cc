@@ -107,6 +107,7 @@ TEST_F(EmulatedQueue, CublasGetsTheWorkspaceThatNvidiaRecommends) {
   MatmulProblem problem;
   problem.left = TensorView::Contiguous(nullptr, DType::kFloat16, {1, 1, 8});
   problem.right = TensorView::Contiguous(nullptr, DType::kFloat16, {1, 8, 8});
+  problem.output = problem.left;
   EXPECT_EQ(backend.Prepare(problem)->workspace_bytes >> 20, on_hopper ? 32 : 4);
 }
 

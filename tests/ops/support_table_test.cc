@@ -12,6 +12,7 @@
 #include "support/copy_scene.h"
 #include "support/device.h"
 #include "support/elementwise_doors.h"
+#include "support/matmul_probes.h"
 #include "support/plain_row_call.h"
 #include "support/row_calls.h"
 #include "support/sparse_scene.h"
@@ -168,6 +169,7 @@ std::map<std::string, Probe> ProbesOn(aclrtStream stream) {
   for (const std::string name : kRowCallNames) {
     probes["`" + name + "`"] = [name](aclDataType type) { return PlanPlainRowCall(name, type) == 0; };
   }
+  probes.merge(MatmulProbes());
   for (const ElementwiseDoors& doors : kElementwiseDoors) {
     probes["`" + std::string(doors.row->name) + "`"] = std::bind_front(PlansElementwise, doors);
   }

@@ -20,6 +20,12 @@ struct TensorParameter {
   size_t count = 0;  // 0 for a null one
 };
 
+// The right side of a matrix product. If it is INT4, its dims and strides count nibbles.
+struct WeightArgument {
+  TensorView view;
+  int64_t first_nibble = 0;  // 1 if it starts in the high half of a byte
+};
+
 class OperatorCall : public PlanBuilder {
  public:
   using PlanBuilder::PlanBuilder;
@@ -28,6 +34,9 @@ class OperatorCall : public PlanBuilder {
   std::optional<TensorView> Tensor(const aclTensor* tensor, std::string_view name, Usage usage = Usage::kRead);
   std::optional<std::vector<TensorView>> TensorList(const aclTensorList* list, std::string_view name,
                                                     Usage usage = Usage::kRead);
+
+  // Refuses null. aclnnTransMatmulWeight moves nothing, so a weight that is only tagged FRACTAL_NZ is read as ND.
+  WeightArgument Weight(const aclTensor* tensor, std::string_view name);
 
   // The value is copied, and aclSetTensorAddr does not count it.
   std::optional<ScalarValue> Scalar(const aclScalar* scalar, std::string_view name);

@@ -16,6 +16,8 @@ Prepared Prepare(ConvertProblem problem);
 Prepared Prepare(CopyProblem problem);
 Prepared Prepare(ElementwiseProblem problem);
 Prepared Prepare(IndexProblem problem);
+Prepared Prepare(FoldProblem problem);
+Prepared Prepare(UnfoldProblem problem);
 Prepared Prepare(MatmulProblem problem);
 
 // The problems on rows own no memory, so there is nothing to move.

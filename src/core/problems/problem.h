@@ -6,6 +6,7 @@
 #include "core/problems/attention.h"
 #include "core/problems/attention_grad.h"
 #include "core/problems/combine.h"
+#include "core/problems/convolution.h"
 #include "core/problems/copy.h"
 #include "core/problems/elementwise.h"
 #include "core/problems/gated.h"
@@ -20,7 +21,7 @@ namespace foothill {
 
 using Problem =
     std::variant<AttentionProblem, AttentionGradProblem, ClearProblem, CombineProblem, ConvertProblem, CopyProblem,
-                 ElementwiseProblem, IndexProblem, MatmulProblem, GateProblem, NormProblem, PoolProblem, ReduceProblem,
-                 RotaryProblem, ScanProblem, SoftmaxProblem, SolveProblem, SortProblem>;
+                 ElementwiseProblem, IndexProblem, MatmulProblem, FoldProblem, UnfoldProblem, GateProblem, NormProblem,
+                 PoolProblem, ReduceProblem, RotaryProblem, ScanProblem, SoftmaxProblem, SolveProblem, SortProblem>;
 
 }  // namespace foothill

@@ -91,12 +91,16 @@ class GatherAndMultiply {
                           const std::optional<TensorView>& bias, const TensorView& output,
                           const std::optional<TensorView>& preactivation) const {
     const ExpertChunk chunk = chunks_[index];
-    return {.left = chunk.MatrixAt(matrix, shape_.hidden()),
-            .right = chunk.Experts(weight),
-            .bias = bias ? std::optional(chunk.Experts(*bias)) : std::nullopt,
-            .activation = activation_,
-            .output = chunk.Rows(output),
-            .preactivation = preactivation ? std::optional(chunk.Rows(*preactivation)) : std::nullopt};
+    MatmulProblem problem{.left = chunk.RowsAt(matrix, shape_.hidden()),
+                          .right = chunk.Experts(weight),
+                          .activation = activation_,
+                          .output = chunk.Rows(output)};
+    if (bias) {
+      problem.bias = {
+          chunk.Experts(*bias).data, bias->type, problem.output.shape, {bias->strides[0], 0, 0, 0, bias->strides[1]}};
+    }
+    if (preactivation) problem.preactivation = chunk.Rows(*preactivation);
+    return problem;
   }
 
   ExpertShape shape_;

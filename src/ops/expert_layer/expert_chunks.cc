@@ -7,7 +7,7 @@
 namespace foothill {
 namespace {
 
-TensorView Narrowed(TensorView view, size_t axis, int64_t first, int64_t count) {
+TensorView ChunkCut(TensorView view, size_t axis, int64_t first, int64_t count) {
   if (view.data != nullptr) view.data += first * view.strides[axis] * SizeOf(view.type);
   view.shape[axis] = count;
   return view;
@@ -16,18 +16,18 @@ TensorView Narrowed(TensorView view, size_t axis, int64_t first, int64_t count) 
 }  // namespace
 
 TensorView ExpertChunk::Routed(const TensorView& routed, int64_t ep_rank) const {
-  return Narrowed(Narrowed(routed, 0, ep_rank * shape_.experts + first_expert_, experts_), 1, first_token_, tokens_);
+  return ChunkCut(ChunkCut(routed, 0, ep_rank * shape_.experts + first_expert_, experts_), 1, first_token_, tokens_);
 }
 
 TensorView ExpertChunk::Rows(const TensorView& tensor) const {
-  TensorView view = Narrowed(Experts(tensor), 1, first_token_, tokens_);
+  TensorView view = ChunkCut(Experts(tensor), 1, first_token_, tokens_);
   const int64_t shard_stride = shape_.tokens * tensor.strides[1];
   view.shape.insert(view.shape.begin() + 1, {shape_.token_shards(), shape_.ep});
   view.strides.insert(view.strides.begin() + 1, {shard_stride, shape_.token_shards() * shard_stride});
   return view;
 }
 
-TensorView ExpertChunk::Experts(const TensorView& tensor) const { return Narrowed(tensor, 0, first_expert_, experts_); }
+TensorView ExpertChunk::Experts(const TensorView& tensor) const { return ChunkCut(tensor, 0, first_expert_, experts_); }
 
 TensorView ExpertChunk::RowsAt(std::byte* memory, int64_t columns) const {
   return TensorView::Contiguous(memory, shape_.type, {experts_, shape_.token_shards(), shape_.ep, tokens_, columns});
@@ -40,7 +40,7 @@ TensorView ExpertChunk::MatrixAt(std::byte* memory, int64_t columns) const {
 TensorView ExpertChunk::Share(std::byte* matrix, int64_t tp_rank) const {
   const size_t axis = shape_.shards_tokens ? 1 : 2;
   const int64_t count = shape_.shards_tokens ? shape_.ep * tokens_ : shape_.width;
-  return Narrowed(MatrixAt(matrix, shape_.hidden()), axis, tp_rank * count, count);
+  return ChunkCut(MatrixAt(matrix, shape_.hidden()), axis, tp_rank * count, count);
 }
 
 TensorView ExpertChunk::ShareAt(std::byte* memory) const {
@@ -48,7 +48,7 @@ TensorView ExpertChunk::ShareAt(std::byte* memory) const {
 }
 
 TensorView ExpertChunk::Part(const TensorView& share, int64_t ep_rank) const {
-  return Narrowed(share, 1, ep_rank * tokens_, tokens_);
+  return ChunkCut(share, 1, ep_rank * tokens_, tokens_);
 }
 
 ExpertChunks::ExpertChunks(const ExpertShape& shape, bool hides_travel) : shape_(shape) {

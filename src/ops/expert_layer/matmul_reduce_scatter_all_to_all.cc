@@ -62,9 +62,7 @@ class MultiplyAndScatter {
     const ExpertChunk chunk = chunks_[index];
     return {.left = chunk.MatrixAt(left, depth_),
             .right = chunk.Experts(weight),
-            .bias = std::nullopt,
-            .output = chunk.RowsAt(product, shape_.hidden()),
-            .preactivation = std::nullopt};
+            .output = chunk.MatrixAt(product, shape_.hidden())};
   }
 
   void Multiply(const Launch& launch, int64_t index, const TensorView& weight) const {

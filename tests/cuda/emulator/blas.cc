@@ -22,14 +22,21 @@ cublasStatus_t SetField(T& field, const void* value, size_t bytes) {
 
 DType HalfType(const Layout& layout) { return layout.type == CUDA_R_16F ? DType::kFloat16 : DType::kBfloat16; }
 
-// One matrix of the batch, as its columns or as its rows.
-std::vector<float> ReadLines(const void* data, const Layout& layout, int64_t batch, bool as_rows) {
-  const uint16_t* const matrix = static_cast<const uint16_t*>(data) + batch * layout.batch_stride;
+float ElementAt(const void* data, const Layout& layout, int64_t index) {
+  if (layout.type == CUDA_R_32F) return static_cast<const float*>(data)[index];
+  return Widen(static_cast<const uint16_t*>(data)[index], HalfType(layout));
+}
+
+// One matrix of the batch, as its columns or as its rows. TF32 is taken at its worst, which drops 13 bits.
+std::vector<float> ReadLines(const void* data, const Layout& layout, int64_t batch, bool as_rows,
+                             cublasComputeType_t compute) {
+  const uint32_t kept_bits = compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? 0xFFFFE000 : 0xFFFFFFFF;
   std::vector<float> lines(layout.rows * layout.columns);
   for (int64_t column = 0; column < layout.columns; ++column) {
     for (int64_t row = 0; row < layout.rows; ++row) {
+      const float value = ElementAt(data, layout, batch * layout.batch_stride + column * layout.pitch + row);
       lines[as_rows ? row * layout.columns + column : column * layout.rows + row] =
-          Widen(matrix[column * layout.pitch + row], HalfType(layout));
+          std::bit_cast<float>(std::bit_cast<uint32_t>(value) & kept_bits);
     }
   }
   return lines;
@@ -37,7 +44,7 @@ std::vector<float> ReadLines(const void* data, const Layout& layout, int64_t bat
 
 float ApplyEpilogue(const cublasLtMatmulDescOpaque_t& operation, const Layout& d, int64_t batch, int64_t row, float z) {
   if ((operation.epilogue & CUBLASLT_EPILOGUE_BIAS) != 0) {
-    z += Widen(static_cast<const uint16_t*>(operation.bias)[batch * operation.bias_batch_stride + row], HalfType(d));
+    z += ElementAt(operation.bias, d, batch * operation.bias_batch_stride + row);
   }
   if ((operation.epilogue & CUBLASLT_EPILOGUE_GELU) == 0) return z;
   return z / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi_v<float>) * (z + 0.044715F * z * z * z)));
@@ -70,9 +77,10 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
   return SetField(layout->batch_stride, value, bytes);
 }
 
-cublasStatus_t cublasLtMatmulDescInit(cublasLtMatmulDesc_t operation, cublasComputeType_t /*compute*/,
+cublasStatus_t cublasLtMatmulDescInit(cublasLtMatmulDesc_t operation, cublasComputeType_t compute,
                                       cudaDataType_t /*scale*/) {
   *operation = {};
+  operation->compute = compute;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -80,6 +88,7 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation, cu
                                               const void* value, size_t bytes) {
   switch (attribute) {
     case CUBLASLT_MATMUL_DESC_TRANSA: return SetField(operation->transform_a, value, bytes);
+    case CUBLASLT_MATMUL_DESC_TRANSB: return SetField(operation->transform_b, value, bytes);
     case CUBLASLT_MATMUL_DESC_EPILOGUE: return SetField(operation->epilogue, value, bytes);
     case CUBLASLT_MATMUL_DESC_BIAS_POINTER: return SetField(operation->bias, value, bytes);
     default: return SetField(operation->bias_batch_stride, value, bytes);
@@ -120,13 +129,18 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t workspace_bytes,
                               cudaStream_t stream) {
   const bool transposed = operation->transform_a == CUBLAS_OP_T;
-  const int64_t depth = b_layout->rows;
+  const bool b_transposed = operation->transform_b == CUBLAS_OP_T;
+  const int64_t depth = b_transposed ? b_layout->columns : b_layout->rows;
   if (*handle != CurrentGpu()) Misuse("the cuBLASLt handle is another GPU's");
   if (*alpha != 1 || *beta != 0) Misuse("only a plain product is emulated");
   if ((transposed ? a_layout->rows : a_layout->columns) != depth ||
-      (transposed ? a_layout->columns : a_layout->rows) != d_layout->rows || b_layout->columns != d_layout->columns ||
-      a_layout->batch != d_layout->batch || b_layout->batch != d_layout->batch) {
+      (transposed ? a_layout->columns : a_layout->rows) != d_layout->rows ||
+      (b_transposed ? b_layout->rows : b_layout->columns) != d_layout->columns || a_layout->batch != d_layout->batch ||
+      b_layout->batch != d_layout->batch) {
     Misuse("the matrices' shapes do not fit");
+  }
+  if (a_layout->type != b_layout->type || (d_layout->type != a_layout->type && d_layout->type != CUDA_R_32F)) {
+    Misuse("cuBLASLt does not multiply these types");
   }
   const auto aligned = [](const void* data, uint32_t bytes) { return reinterpret_cast<uintptr_t>(data) % bytes == 0; };
   const auto& needs = algorithm->alignments;
@@ -137,8 +151,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
 
   Enqueue(stream, [=, how = *operation, left = *a_layout, right = *b_layout, out = *d_layout] {
     for (int64_t batch = 0; batch < out.batch; ++batch) {
-      const std::vector<float> rows = ReadLines(a, left, batch, !transposed);
-      const std::vector<float> columns = ReadLines(b, right, batch, false);
+      const std::vector<float> rows = ReadLines(a, left, batch, !transposed, how.compute);
+      const std::vector<float> columns = ReadLines(b, right, batch, b_transposed, how.compute);
       for (int64_t place = 0; place < out.rows * out.columns; ++place) {
         const int64_t row = place % out.rows;
         const int64_t column = place / out.rows;

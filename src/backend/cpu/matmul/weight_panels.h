@@ -4,26 +4,25 @@
 
 #include <array>
 
-#include "backend/cpu/matmul/matmul.h"
+#include "backend/cpu/matmul/passes.h"
+#include "backend/cpu/matmul/weights.h"
 #include "backend/cpu/tile/pack.h"
 #include "backend/cpu/tile/scratch.h"
 #include "backend/cpu/tile/tile.h"
 
 namespace foothill::cpu::FOOTHILL_TARGET {
 
-// Depends on the problem alone, because the depth of a panel sets the order of summation.
 struct PanelShape {
   // A wide tile streams the panel from the second-level cache, and wants it deep, so that sums stay long in registers.
   // A narrow one would starve that way, so its strip of the panel must fit the first-level cache. With float cells the
   // left rows are packed too, and share the second-level cache with two panels.
   static constexpr bool kNarrowTile = kTileVectors * kLanes <= 16;
-  static constexpr int64_t kMostDepth = (kNarrowTile ? 256 : kCellDepth == 1 ? 512 : 1024) * kCellDepth;
-  static constexpr int64_t kColumns = 64;
-  static constexpr int64_t kPitch = PanelPitch(kColumns);
+  static constexpr int64_t kMostDepth = (kNarrowTile ? 320 : kCellDepth == 1 ? 640 : 1024) * kCellDepth;
+  static constexpr int64_t kPitch = PanelPitch(kPanelColumns);
 
   explicit PanelShape(const MatmulProblem& problem)
-      : transposed(problem.right.strides[2] != 1),
-        depth(RoundUp(CeilDiv(problem.depth(), CeilDiv(problem.depth(), kMostDepth)), kLanes * kCellDepth)) {}
+      : transposed(problem.column_stride() != 1 && problem.depth_stride() <= problem.column_stride()),
+        depth(EvenPassDepth(problem.depth(), kMostDepth, WeightScales::kLeastGroup)) {}
 
   int64_t floats() const { return depth / kCellDepth * kPitch; }
 
@@ -35,7 +34,7 @@ struct PanelShape {
 class WeightPanels {
  public:
   static constexpr int64_t kPieceCells = 32;
-  static constexpr int64_t kStagingFloats = kLanes * kPieceCells;
+  static constexpr int64_t kStagingFloats = kLanes * 2 * kPieceCells;
 
   WeightPanels(const MatmulProblem& problem, const MatmulBlock& block, const PanelShape& shape, float* panels,
                float* staging)
@@ -43,12 +42,11 @@ class WeightPanels {
         type_(problem.right.type),
         depth_(problem.depth()),
         columns_(block.columns),
-        depth_bytes_(problem.right.strides[1] * kElementBytes),
-        column_bytes_(problem.right.strides[2] * kElementBytes),
-        weights_(problem.right.data + block.batch * problem.right.strides[0] * kElementBytes +
-                 block.first_column * column_bytes_),
+        weights_(problem, block),
+        scales_(problem.weight_scales),
+        first_column_(block.first_column),
         piece_depth_(shape.transposed ? kPieceCells * kCellDepth : 16),
-        piece_columns_(shape.transposed ? kLanes : PanelShape::kColumns),
+        piece_columns_(shape.transposed ? kLanes : kPanelColumns),
         packing_(panels),
         in_use_(panels + shape.floats()),
         staging_(staging) {
@@ -69,7 +67,6 @@ class WeightPanels {
   void Advance() { PackPieces(pieces_per_step_); }
 
  private:
-  static constexpr int64_t kElementBytes = 2;
   static constexpr int64_t kLeastLead = 3;
 
   // A piece, and the panel that it is in.
@@ -85,7 +82,7 @@ class WeightPanels {
   Cursor StartOfPanel(int64_t depth, int64_t column) const {
     return {depth,  column,
             depth,  std::min(depth + shape_.depth, depth_),
-            column, std::min(column + PanelShape::kColumns, columns_)};
+            column, std::min(column + kPanelColumns, columns_)};
   }
 
   // Returns whether that ended a panel.
@@ -99,41 +96,78 @@ class WeightPanels {
     return true;
   }
 
-  // A piece is some runs of neighbouring elements.
+  // A piece is some runs of weights, which are neighbours unless neither of the tensor's strides is 1.
   struct Runs {
-    const std::byte* first;
+    int64_t first;
     int64_t step;
     int64_t count;
     int64_t length;
+    int64_t stride;
   };
 
   Runs RunsOf(const Cursor& at) const {
-    const std::byte* first = weights_ + at.depth * depth_bytes_ + at.column * column_bytes_;
+    const int64_t first = weights_.Index(at.depth, at.column);
     const int64_t depth = std::min(piece_depth_, at.depth_end - at.depth);
     const int64_t columns = std::min(piece_columns_, at.column_end - at.column);
-    return shape_.transposed ? Runs{first, column_bytes_, columns, depth} : Runs{first, depth_bytes_, depth, columns};
+    return shape_.transposed ? Runs{first, weights_.column_stride, columns, depth, weights_.depth_stride}
+                             : Runs{first, weights_.depth_stride, depth, columns, weights_.column_stride};
   }
 
-  static HWY_INLINE void Fetch(const Runs& runs) {
-    for (int64_t run = 0; run < runs.count; ++run) {
-      const auto begin = reinterpret_cast<uintptr_t>(runs.first + run * runs.step);
-      for (uintptr_t line = begin & ~uintptr_t{63}; line < begin + runs.length * kElementBytes; line += 64) {
-        __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-      }
-    }
+  HWY_INLINE void Fetch(const Runs& runs) const {
+    const int64_t bytes = runs.length * weights_.bits >> 3;
+    for (int64_t run = 0; run < runs.count; ++run) FetchRun(weights_.ByteOf(runs.first + run * runs.step), bytes);
   }
 
   HWY_INLINE void Pack(const Cursor& at) const {
     const Runs runs = RunsOf(at);
     std::array<const std::byte*, 16> starts;
-    for (int64_t run = 0; run < runs.count; ++run) starts[run] = runs.first + run * runs.step;
-    const SourceRows rows{{starts.data(), static_cast<size_t>(runs.count)}, runs.length, 1, type_};
+    for (int64_t run = 0; run < runs.count; ++run) starts[run] = weights_.ByteOf(runs.first + run * runs.step);
+    SourceRows rows{{starts.data(), static_cast<size_t>(runs.count)}, runs.length, runs.stride, type_};
+    std::array<std::array<int8_t, kPanelColumns>, 16> bytes;
+    if (kCellDepth == 1 && type_ == DType::kInt4) {
+      for (int64_t run = 0; run < runs.count; ++run) {
+        SpreadNibbles(runs.first + run * runs.step, runs.stride, runs.length, bytes[run].data());
+        starts[run] = reinterpret_cast<const std::byte*>(bytes[run].data());
+      }
+      rows.stride = 1;
+      rows.type = DType::kInt8;
+    }
     float* to =
         packing_ + (at.depth - at.depth_begin) / kCellDepth * PanelShape::kPitch + (at.column - at.column_begin);
     if (shape_.transposed) {
       PackTransposed(rows, to, PanelShape::kPitch, staging_);
     } else {
       PackAcrossRows(rows, to, PanelShape::kPitch);
+    }
+    if (kCellDepth == 1 && scales_) {
+      shape_.transposed ? Scale(at, runs.length, runs.count, to) : Scale(at, runs.count, runs.length, to);
+    }
+  }
+
+  HWY_NOINLINE void SpreadNibbles(int64_t first, int64_t stride, int64_t count, int8_t* HWY_RESTRICT to) const {
+    const auto* bytes = reinterpret_cast<const int8_t*>(weights_.data);
+    const auto low = [](int8_t byte) { return static_cast<int8_t>(((byte & 15) ^ 8) - 8); };
+    const int64_t pairs = stride == 1 && first % 2 == 0 ? count / 2 : 0;
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      to[2 * pair] = low(bytes[first / 2 + pair]);
+      to[2 * pair + 1] = static_cast<int8_t>(bytes[first / 2 + pair] >> 4);
+    }
+    for (int64_t index = 2 * pairs; index < count; ++index) {
+      const int64_t nibble = first + index * stride;
+      to[index] = low(static_cast<int8_t>(bytes[nibble / 2] >> nibble % 2 * 4));
+    }
+  }
+
+  // A piece lies in one group.
+  HWY_NOINLINE void Scale(const Cursor& at, int64_t depth, int64_t columns, float* piece) const {
+    std::array<float, kPanelColumns> scale{};
+    std::array<float, kPanelColumns> shift{};
+    WidenGroupScales(*scales_, at.depth, first_column_ + at.column, columns, scale.data(), shift.data());
+    for (int64_t column = 0; column < columns; column += kLanes) {
+      for (int64_t line = 0; line < depth; ++line) {
+        float* cells = piece + line * PanelShape::kPitch + column;
+        Store(hn::MulAdd(Load(cells), Load(&scale[column]), Load(&shift[column])), cells);
+      }
     }
   }
 
@@ -152,9 +186,9 @@ class WeightPanels {
   const DType type_;
   const int64_t depth_;
   const int64_t columns_;
-  const int64_t depth_bytes_;
-  const int64_t column_bytes_;
-  const std::byte* const weights_;
+  const BlockWeights weights_;
+  const std::optional<WeightScales>& scales_;
+  const int64_t first_column_;
   const int64_t piece_depth_;
   const int64_t piece_columns_;
   float* packing_;

@@ -1,234 +1,181 @@
-// The expert matmul, on cuBLASLt. Its matrices are column-major, so it is asked for output^T = right^T . left^T.
-#include <cublasLt.h>
-
+// A product goes to cuBLASLt. A side that it cannot read, for its type or its strides, is first expanded into the
+// workspace. With few rows that would cost more than the product, so a kernel of our own reads such weights in place.
 #include <algorithm>
 #include <limits>
-#include <map>
-#include <mutex>
+#include <utility>
 
-#include "backend/cuda/copy/copy.h"
 #include "backend/cuda/kernel_names.h"
-#include "backend/cuda/matmul/epilogue.h"
+#include "backend/cuda/matmul/blas.h"
+#include "backend/cuda/matmul/kernels.h"
 #include "backend/cuda/prepare.h"
+#include "core/arithmetic.h"
 #include "core/error.h"
 
 namespace foothill::cuda {
 namespace {
 
-// The start of the workspace is cuBLASLt's own, and the float32 products follow. These are the sizes that NVIDIA
-// recommends: with less, it passes over its fastest kernels. A plan may run on any of the GPUs.
-uint64_t LibraryWorkspace() {
-  static const uint64_t bytes = [] {
-    for (int gpu = 0; gpu < GpuCount(); ++gpu) {
-      if (GpuAttribute(cudaDevAttrComputeCapabilityMajor, gpu) >= 9) return 32 << 20;
-    }
-    return 4 << 20;
-  }();
-  return bytes;
+// With `transposed`, the lines run along the last axis but one.
+Lines LinesOf(const TensorView& view, bool transposed = false) {
+  const int64_t along = view.rank() - (transposed ? 2 : 1);
+  Lines lines{
+      .data = view.data, .type = view.type, .stride = view.strides[along], .length = view.shape[along], .count = 1};
+  for (int64_t axis = 0; axis < view.rank(); ++axis) {
+    if (axis == along || view.shape[axis] == 1) continue;
+    lines.counts.at(lines.axes) = static_cast<uint32_t>(view.shape[axis]);
+    lines.strides[lines.axes++] = view.strides[axis];
+    lines.count *= view.shape[axis];
+  }
+  return lines;
 }
 
-void CheckBlas(cublasStatus_t status) {
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  Fail(status == CUBLAS_STATUS_ALLOC_FAILED ? Fault::kOutOfMemory : Fault::kKernelFailed, "cuBLASLt failed: {}",
-       cublasLtGetStatusString(status));
+Lines LinesIfAny(const std::optional<TensorView>& view, bool transposed = false) {
+  return view ? LinesOf(*view, transposed) : Lines{};
 }
 
-cublasLtHandle_t BlasHandle(int gpu) {
-  struct Handles {
-    std::mutex mutex;
-    std::map<int, cublasLtHandle_t> by_gpu;
-  };
-  static auto* const handles = new Handles;
-  const std::scoped_lock lock(handles->mutex);
-  cublasLtHandle_t& handle = handles->by_gpu[gpu];
-  if (handle == nullptr) CheckBlas(cublasLtCreate(&handle));
-  return handle;
+Side RightSideOf(const MatmulProblem& problem) {
+  const bool along_depth = problem.column_stride() != 1 || problem.columns() == 1;
+  Side side{.values = LinesOf(problem.right, along_depth), .scale = {}, .offset = {}, .along_depth = along_depth};
+  if (const auto& scales = problem.weight_scales) {
+    side.values.first = scales->first_nibble;
+    side.scale = LinesOf(scales->scale, along_depth);
+    side.offset = LinesIfAny(scales->offset, along_depth);
+    side.group = static_cast<uint32_t>(scales->group);
+  }
+  return side;
 }
 
-// A batch of column-major matrices that do not overlap.
-struct BlasMatrices {
-  std::byte* data;
-  DType type;
-  int64_t rows;
-  int64_t columns;
-  int64_t pitch;
-  int64_t batch_stride;
+Epilogue EpilogueOf(const MatmulProblem& problem) {
+  const auto& scales = problem.output_scales;
+  return {LinesOf(problem.output),
+          LinesIfAny(problem.preactivation),
+          LinesIfAny(problem.bias),
+          scales ? LinesOf(scales->scale) : Lines{},
+          scales ? LinesIfAny(scales->offset) : Lines{},
+          problem.activation};
+}
 
-  // The view's last axis becomes the rows, and those between its first and last the columns.
-  static BlasMatrices OfContiguous(const TensorView& view) {
-    const int64_t rows = view.shape.back();
-    const int64_t elements = view.elements() / view.shape[0];
-    return {view.data, view.type, rows, elements / rows, rows, elements};
-  }
+// In which both sides are multiplied.
+DType FactorTypeOf(const MatmulProblem& problem) {
+  const DType left = problem.left.type;
+  const DType right = problem.right.type;
+  if (left == right || problem.weight_scales) return left;
+  const bool no_bfloat = left != DType::kBfloat16 && right != DType::kBfloat16;
+  return no_bfloat && problem.narrowing == Narrowing::kFloat16 ? DType::kFloat16 : DType::kFloat32;
+}
 
-  // The same, if the strides allow.
-  static std::optional<BlasMatrices> Of(const TensorView& view) {
-    const int64_t rows = view.shape.back();
-    BlasMatrices matrices{view.data, view.type, rows, 1, rows, view.strides[0]};
-    for (int64_t axis = view.rank() - 2; axis > 0; --axis) {
-      if (view.shape[axis] == 1) continue;
-      if (matrices.columns == 1) matrices.pitch = view.strides[axis];
-      if (view.strides[axis] != matrices.pitch * matrices.columns) return std::nullopt;
-      matrices.columns *= view.shape[axis];
-    }
-    if (view.shape[0] == 1) matrices.batch_stride = matrices.pitch * matrices.columns;
-    const bool dense_rows = rows == 1 || view.strides.back() == 1;
-    const bool apart = matrices.pitch >= rows && matrices.batch_stride >= matrices.pitch * matrices.columns;
-    return dense_rows && apart ? std::optional(matrices) : std::nullopt;
-  }
-
-  cublasLtMatrixLayoutOpaque_t Layout(int32_t batch) const {
-    cudaDataType_t element = type == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
-    if (type == DType::kFloat32) element = CUDA_R_32F;
-    cublasLtMatrixLayoutOpaque_t layout;
-    CheckBlas(cublasLtMatrixLayoutInit(&layout, element, rows, columns, pitch));
-    CheckBlas(cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof(batch)));
-    CheckBlas(cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &batch_stride,
-                                               sizeof(batch_stride)));
-    return layout;
-  }
-
-  // Of every column's start, up to the 256 bytes that cuBLASLt assumes.
-  uint32_t Alignment() const {
-    const uint64_t multiples = reinterpret_cast<uintptr_t>(data) | (pitch | batch_stride) * SizeOf(type) | 256;
-    return multiples & -multiples;
-  }
-};
-
-class BlasProduct {
+// The steps of a product on cuBLASLt, and their places in the workspace. None depends on an address.
+class BlasSteps {
  public:
-  BlasProduct(const MatmulProblem& problem, std::byte* workspace, const GpuStream& stream)
-      : batch_(static_cast<int32_t>(problem.batch())),
-        workspace_(workspace),
-        stream_(stream),
-        left_(BlasMatrices::OfContiguous(problem.left)),
-        right_(ReadRight(problem.right)) {}
-
-  // False, with nothing launched, if cuBLASLt has no kernel for this.
-  bool Multiply(const BlasMatrices& output, const BiasRows& bias, bool gelu) const {
-    cublasLtMatmulDescOpaque_t operation;
-    const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
-      CheckBlas(cublasLtMatmulDescSetAttribute(&operation, attribute, static_cast<const void*>(&value),
-                                               sizeof(decltype(value))));
-    };
-    CheckBlas(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{transposed_ ? CUBLAS_OP_T : CUBLAS_OP_N});
-    if (bias.data != nullptr) {
-      set(CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t{gelu ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_BIAS});
-      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, static_cast<const void*>(bias.data));
-      set(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, bias.batch_stride);
-    } else if (gelu) {
-      set(CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t{CUBLASLT_EPILOGUE_GELU});
+  explicit BlasSteps(const MatmulProblem& problem) : problem_(problem), type_(FactorTypeOf(problem)) {
+    const auto reserve = [&](int64_t bytes) { return std::exchange(bytes_, bytes_ + RoundUp(bytes, 256)); };
+    const auto reserve_side = [&](const Lines& lines) { return reserve(lines.count * PitchOf(lines) * SizeOf(type_)); };
+    if (!InPlace(problem.left)) left_at_ = reserve_side(LinesOf(problem.left));
+    if (!InPlace(problem.right)) right_at_ = reserve_side(RightSideOf(problem).values);
+    // cuBLASLt may turn down any epilogue.
+    if (!DirectOutput() || problem.bias || problem.activation != Activation::kNone) {
+      products_at_ = reserve(problem.output.elements() * SizeOf(DType::kFloat32));
     }
+  }
 
-    cublasLtMatmulPreferenceOpaque_t preference;
-    const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-      CheckBlas(cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value, sizeof(value)));
-    };
-    CheckBlas(cublasLtMatmulPreferenceInit(&preference));
-    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, LibraryWorkspace());
-    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, right_.Alignment());
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, left_.Alignment());
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, output.Alignment());
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, output.Alignment());
+  int64_t workspace_bytes() const { return bytes_; }
+  bool expands_weights() const { return right_at_.has_value(); }
 
-    auto a = right_.Layout(batch_);
-    auto b = left_.Layout(batch_);
-    auto d = output.Layout(batch_);
-    cublasLtHandle_t handle = BlasHandle(stream_.gpu);
-    cublasLtMatmulHeuristicResult_t choice{};
-    int choices = 0;
-    const cublasStatus_t status =
-        cublasLtMatmulAlgoGetHeuristic(handle, &operation, &a, &b, &d, &d, &preference, 1, &choice, &choices);
-    if (status != CUBLAS_STATUS_NOT_SUPPORTED) CheckBlas(status);
-    if (status == CUBLAS_STATUS_NOT_SUPPORTED || choices == 0) return false;
-    const float one = 1;
-    const float zero = 0;
-    CheckBlas(cublasLtMatmul(handle, &operation, &one, right_.data, &a, left_.data, &b, &zero, output.data, &d,
-                             output.data, &d, &choice.algo, workspace_, LibraryWorkspace(), stream_.handle));
-    return true;
+  void Run(std::byte* workspace, const GpuStream& stream) const {
+    const Side right = RightSideOf(problem_);
+    const Side left{.values = LinesOf(problem_.left), .scale = {}, .offset = {}};
+    BlasProduct product{.left = left_at_ ? Expand(left, false, workspace + *left_at_, stream) : *InPlace(problem_.left),
+                        .right = right_at_ ? Expand(right, right.along_depth, workspace + *right_at_, stream)
+                                           : *InPlace(problem_.right),
+                        .output = {},
+                        .tf32 = type_ == DType::kFloat32 && problem_.narrowing != Narrowing::kNone};
+    if (const auto fused = Fused(product); fused && MultiplyOnBlas(*fused, workspace, stream)) return;
+
+    std::byte* const products = workspace + products_at_.value_or(0);
+    product.output = *BlasMatrices::Of(TensorView::Contiguous(products, DType::kFloat32, problem_.output.shape),
+                                       problem_.batch_rank());
+    if (!products_at_ || !MultiplyOnBlas(product, workspace, stream)) {
+      Fail(Fault::kUnsupported, "cuBLASLt has no kernel for {} times {}", ToString(problem_.left.shape),
+           ToString(problem_.right.shape));
+    }
+    Check(LaunchEpilogue({reinterpret_cast<const float*>(products), EpilogueOf(problem_)}, stream.handle),
+          "launch the matmul's epilogue");
   }
 
  private:
-  BlasMatrices ReadRight(const TensorView& right) {
-    if (const auto matrices = BlasMatrices::Of(right)) return *matrices;
-    TensorView swapped = right;
-    std::swap(swapped.shape[1], swapped.shape[2]);
-    std::swap(swapped.strides[1], swapped.strides[2]);
-    if (const auto matrices = BlasMatrices::Of(swapped)) {
-      transposed_ = true;
-      return *matrices;
-    }
-    right_copy_ = AllocateOn(stream_, right.elements() * SizeOf(right.type));
-    const TensorView dense = TensorView::Contiguous(right_copy_.get(), right.type, right.shape);
-    RunCopy({dense, right}, stream_);
-    return BlasMatrices::OfContiguous(dense);
+  // Tensor cores want lines that start at multiples of 16 bytes.
+  static int64_t PitchOf(const Lines& lines) { return RoundUp(lines.length, 8); }
+
+  std::optional<BlasMatrices> InPlace(const TensorView& side) const {
+    return side.type == type_ ? BlasMatrices::Of(side, problem_.batch_rank()) : std::nullopt;
   }
 
-  int32_t batch_;
-  std::byte* workspace_;
-  GpuStream stream_;
-  bool transposed_ = false;
-  StreamBuffer right_copy_;
-  BlasMatrices left_;
-  BlasMatrices right_;
+  BlasMatrices Expand(const Side& side, bool transposed, std::byte* to, const GpuStream& stream) const {
+    const int64_t pitch = PitchOf(side.values);
+    const int64_t lines = side.values.count / problem_.batch();
+    Check(LaunchExpansion({side, to, type_, pitch}, stream.handle), "launch the expansion of a matmul's side");
+    return {to, type_, transposed, side.values.length, lines, pitch, problem_.batch(), lines * pitch};
+  }
+
+  std::optional<BlasMatrices> DirectOutput() const {
+    const auto output = BlasMatrices::Of(problem_.output, problem_.batch_rank());
+    if (!output || output->transposed || output->batch_stride < output->pitch * output->lines ||
+        problem_.preactivation) {
+      return std::nullopt;
+    }
+    return output->type == type_ || output->type == DType::kFloat32 ? output : std::nullopt;
+  }
+
+  // cuBLASLt's own epilogue has one output, a bias of the output's type, and of our activations only GELU.
+  std::optional<BlasProduct> Fused(BlasProduct product) const {
+    const auto output = DirectOutput();
+    product.gelu = problem_.activation == Activation::kGelu;
+    if (!output || (!product.gelu && problem_.activation != Activation::kNone)) return std::nullopt;
+    product.output = *output;
+    if (!problem_.bias) return product;
+
+    TensorView first_rows = *problem_.bias;
+    for (int64_t axis = problem_.batch_rank(); axis < first_rows.rank() - 1; ++axis) {
+      if (std::exchange(first_rows.shape[axis], 1) > 1 && first_rows.strides[axis] != 0) return std::nullopt;
+    }
+    const auto bias = BlasMatrices::Of(first_rows, problem_.batch_rank());
+    if (!bias || bias->transposed || bias->type != output->type) return std::nullopt;
+    product.bias = bias->data;
+    product.bias_batch_stride = bias->batch > 1 ? bias->batch_stride : 0;
+    const bool aligned = reinterpret_cast<uintptr_t>(product.bias) % 16 == 0 && product.bias_batch_stride % 8 == 0;
+    return aligned ? std::optional(product) : std::nullopt;
+  }
+
+  const MatmulProblem& problem_;
+  DType type_;
+  int64_t bytes_ = static_cast<int64_t>(BlasWorkspace());
+  std::optional<int64_t> left_at_;
+  std::optional<int64_t> right_at_;
+  std::optional<int64_t> products_at_;
 };
 
-// cuBLASLt's own epilogue has one output, a bias of the output's type, and of our activations only GELU.
-bool FitsBlasEpilogue(const MatmulProblem& problem, const BiasRows& bias) {
-  const bool aligned_bias = reinterpret_cast<uintptr_t>(bias.data) % 16 == 0 && bias.batch_stride % 8 == 0;
-  const bool plain_bias = bias.type == problem.output.type && bias.column_stride == 1 && bias.batch_stride >= 0;
-  return !problem.preactivation && (!problem.bias || (plain_bias && aligned_bias)) &&
-         (problem.activation == Activation::kNone || problem.activation == Activation::kGelu);
-}
-
-Epilogue::Output EpilogueOutput(const TensorView& view) {
-  Epilogue::Output output{view.data, {}};
-  std::ranges::copy(view.strides, output.strides.begin());
-  return output;
-}
-
-size_t MatmulWorkspace(const MatmulProblem& problem) {
-  if (std::max({problem.batch() * problem.rows(), problem.depth(), problem.columns()}) >
-      std::numeric_limits<int32_t>::max()) {
-    Fail(Fault::kUnsupported, "the CUDA backend multiplies fewer than 2^31 rows, features and columns at a time");
-  }
-  return LibraryWorkspace() + problem.batch() * problem.rows() * problem.columns() * sizeof(float);
-}
-
-void RunMatmul(const MatmulProblem& problem, std::byte* workspace, const GpuStream& stream) {
-  const BlasProduct product(problem, workspace, stream);
-  const BiasRows bias = BiasRowsOf(problem.bias);
-  const auto output = BlasMatrices::Of(problem.output);
-  if (output && FitsBlasEpilogue(problem, bias) &&
-      product.Multiply(*output, bias, problem.activation == Activation::kGelu)) {
-    return;
-  }
-
-  const TensorView products =
-      TensorView::Contiguous(workspace + LibraryWorkspace(), DType::kFloat32, problem.output.shape);
-  if (!product.Multiply(BlasMatrices::OfContiguous(products), {}, false)) {
-    Fail(Fault::kUnsupported, "cuBLASLt has no kernel for {} times {}", ToString(problem.left.shape),
-         ToString(problem.right.shape));
-  }
-  Epilogue epilogue{};
-  epilogue.products = reinterpret_cast<const float*>(products.data);
-  std::ranges::copy(products.shape, epilogue.shape.begin());
-  epilogue.type = problem.output.type;
-  epilogue.bias = bias;
-  epilogue.activation = problem.activation;
-  epilogue.output = EpilogueOutput(problem.output);
-  if (problem.preactivation) epilogue.preactivation = EpilogueOutput(*problem.preactivation);
-  Check(LaunchEpilogue(epilogue, stream.handle), "launch the matmul's epilogue");
+void MultiplyFewRows(const MatmulProblem& problem, const GpuStream& stream) {
+  Check(
+      LaunchFewRows({LinesOf(problem.left), RightSideOf(problem), EpilogueOf(problem), problem.rows()}, stream.handle),
+      "launch a matmul of few rows");
 }
 
 }  // namespace
 
 Prepared Prepare(MatmulProblem problem) {
-  CheckMultiplies(problem.left.type);
-  const size_t workspace_bytes = MatmulWorkspace(problem);
-  return MakeKernel<GpuStream>(std::move(problem), kMmaKernel, workspace_bytes, RunMatmul);
+  constexpr int64_t kMostFewRows = 8;
+  const int64_t longest = std::max({problem.rows(), problem.depth(), problem.columns()});
+  if (longest > std::numeric_limits<int32_t>::max() / problem.batch()) {
+    Fail(Fault::kUnsupported, "the CUDA backend multiplies fewer than 2^31 rows, features and columns in all batches");
+  }
+  const BlasSteps steps(problem);
+  if (problem.depth() == 0 || (steps.expands_weights() && problem.rows() <= kMostFewRows)) {
+    return MakeKernel<GpuStream>(std::move(problem), "cuda_few_rows", 0, MultiplyFewRows);
+  }
+  const size_t workspace_bytes = steps.workspace_bytes();
+  return MakeKernel<GpuStream>(std::move(problem), kMmaKernel, workspace_bytes,
+                               [](const MatmulProblem& bound, std::byte* workspace, const GpuStream& stream) {
+                                 BlasSteps(bound).Run(workspace, stream);
+                               });
 }
 
 }  // namespace foothill::cuda

@@ -7,7 +7,7 @@
 
 enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_ALLOC_FAILED, CUBLAS_STATUS_NOT_SUPPORTED };
 enum cudaDataType_t { CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F };
-enum cublasComputeType_t { CUBLAS_COMPUTE_32F };
+enum cublasComputeType_t { CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32 };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
 enum cublasLtReductionScheme_t { CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE = 2 };
 enum cublasLtEpilogue_t { CUBLASLT_EPILOGUE_BIAS = 4, CUBLASLT_EPILOGUE_GELU = 32, CUBLASLT_EPILOGUE_GELU_BIAS = 36 };
@@ -18,6 +18,7 @@ enum cublasLtMatrixLayoutAttribute_t {
 };
 enum cublasLtMatmulDescAttributes_t {
   CUBLASLT_MATMUL_DESC_TRANSA,
+  CUBLASLT_MATMUL_DESC_TRANSB,
   CUBLASLT_MATMUL_DESC_EPILOGUE,
   CUBLASLT_MATMUL_DESC_BIAS_POINTER,
   CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE,
@@ -41,7 +42,9 @@ struct cublasLtMatrixLayoutOpaque_t {
 };
 
 struct cublasLtMatmulDescOpaque_t {
+  cublasComputeType_t compute;
   int32_t transform_a;
+  int32_t transform_b;
   uint32_t epilogue;
   const void* bias;
   int64_t bias_batch_stride;

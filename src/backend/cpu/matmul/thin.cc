@@ -1,0 +1,18 @@
+#include "backend/cpu/matmul/dots.h"
+#include "backend/cpu/matmul/scaled_rows.h"
+
+namespace foothill::cpu::FOOTHILL_TARGET {
+
+void MultiplyFewRows(const MatmulProblem& problem, const MatmulBlock& block) {
+  [[maybe_unused]] const FloatModeScope float_mode;
+  const auto run = [&]<class T>(T) {
+    problem.column_stride() == 1 ? ScaledRows<T>(problem, block).Run() : Dots<T>(problem, block).Run();
+  };
+#if FOOTHILL_CELL_DEPTH == 1
+  problem.right.type == DType::kInt4 ? run(Nibbles()) : WithElement(problem.right.type, run);
+#else
+  run(Bfloat());
+#endif
+}
+
+}  // namespace foothill::cpu::FOOTHILL_TARGET
