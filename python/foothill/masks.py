@@ -17,6 +17,7 @@ import numpy as np
 from foothill import _arrays
 from foothill._arrays import Array
 from foothill._attention import block_sparse_attention
+from foothill._ranking import Ranking, block_ends
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,12 +53,6 @@ def _sizes(values: Sequence[int], count: int, name: str, least: int = 1) -> list
     return sizes
 
 
-def _block_ends(tokens: int, block: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The first and the last token of each block."""
-    first = np.arange(0, tokens, block)
-    return first, np.minimum(first + block, tokens) - 1
-
-
 def window(
     queries: int,
     keys: int | None = None,
@@ -75,10 +70,11 @@ def window(
     keys = queries if keys is None else _at_least(0, keys, "keys")
     height, width = _sizes(block_shape, 2, "block_shape")
     before, after = min(_at_least(0, before, "before"), keys), min(_at_least(0, after, "after"), queries)
-    first_query, last_query = (ends[:, None] + keys - queries for ends in _block_ends(queries, height))
-    first_key, last_key = _block_ends(keys, width)
+    first_query, last_query = (ends[:, None] + keys - queries for ends in block_ends(queries, height))
+    first_key, last_key = block_ends(keys, width)
     sinks = np.arange(len(first_key)) < _at_least(0, sink_blocks, "sink_blocks")
-    return (first_key <= last_query + after) & ((last_key >= first_query - before) | sinks)
+    mask: NDArray[np.bool_] = (first_key <= last_query + after) & ((last_key >= first_query - before) | sinks)
+    return mask
 
 
 def causal(queries: int, keys: int | None = None, *, block_shape: tuple[int, int] = (128, 128)) -> NDArray[np.bool_]:
@@ -137,58 +133,6 @@ def neighborhood(
     return mask
 
 
-def _pooled(x: Any, block: int) -> Any:
-    """The mean of each block's tokens, in float32."""
-    xp = _arrays.namespace(x)
-    batch, heads, tokens, size = x.shape
-    whole = tokens // block
-    means = [x[:, :, : whole * block].reshape(batch, heads, whole, block, size).mean(3)]
-    if tokens % block:
-        means.append(x[:, :, None, whole * block :].mean(3))
-    return xp.asarray(xp.concatenate(means, 2), dtype=xp.float32)
-
-
-class _Ranking:
-    """Each query block's key blocks, from the strongest to the weakest, by the scores of pooled tokens."""
-
-    def __init__(
-        self, q: Any, k: Any, scale: float | None, is_causal: bool, keep: Any | None, block_shape: tuple[int, int]
-    ) -> None:
-        xp = _arrays.common_namespace(q, k, k)
-        if q.ndim != 4 or k.ndim != 4 or q.shape[::3] != k.shape[::3] or not k.shape[1] or q.shape[1] % k.shape[1]:
-            raise ValueError(
-                f"q is {tuple(q.shape)} and k is {tuple(k.shape)}, expected [batch, heads, tokens, features] with "
-                "the heads of q a multiple of those of k"
-            )
-        if xp is not np:
-            q, k = q.detach(), k.detach()
-        height, width = _sizes(block_shape, 2, "block_shape")
-        (batch, heads, queries, size), (_, kv_heads, keys, _) = q.shape, k.shape
-        queries, keys = _arrays.on_host(queries), _arrays.on_host(keys)  # a tracer's sizes, which NumPy cannot follow
-        pooled_q, pooled_k = _pooled(q, height), _pooled(k, width)
-        shape = (batch, heads, pooled_q.shape[2], pooled_k.shape[2])
-        grouped = pooled_q.reshape(batch, kv_heads, heads // kv_heads * shape[2], size)
-        first, last = _block_ends(keys, width)
-        # A short last block holds fewer keys, and so less attention.
-        log_keys = _arrays.beside(q, np.log(last - first + 1, dtype=np.float32))
-        self.scores = (grouped @ pooled_k.mT).reshape(shape) * (size**-0.5 if scale is None else scale) + log_keys
-
-        self.forced = _arrays.beside(q, np.zeros(shape[2:], bool) if keep is None else keep) != 0
-        fitting = (mine in (1, size) for mine, size in zip(self.forced.shape[::-1], shape[::-1], strict=False))
-        if self.forced.ndim > 4 or not all(fitting):
-            raise ValueError(f"keep is {tuple(self.forced.shape)}, which does not broadcast to {shape}")
-        self.allowed = _arrays.beside(q, np.ones(shape[2:], bool))
-        if is_causal:
-            # With the diagonal kept, no query is left without a key.
-            self.forced = self.forced | _arrays.beside(q, window(queries, keys, before=0, block_shape=block_shape))
-            self.allowed = _arrays.beside(q, causal(queries, keys, block_shape=block_shape))
-            self.scores = xp.where(self.allowed, self.scores, -1e30)
-        self.order = xp.where(self.forced & self.allowed, -math.inf, -self.scores).argsort(stable=True)
-
-    def strongest(self, count: Any) -> Any:
-        return ((self.order.argsort() < count) | self.forced) & self.allowed
-
-
 def top_k(
     q: Array,
     k: Array,
@@ -205,7 +149,8 @@ def top_k(
         causal: Keep the diagonal, and choose no block after it.
         keep: A mask of blocks to keep in any case. They count towards `blocks`, as the diagonal does.
     """
-    mask: Array = _Ranking(q, k, None, causal, keep, block_shape).strongest(_at_least(1, blocks, "blocks"))
+    ranking = Ranking(q, k, None, causal, keep, *_sizes(block_shape, 2, "block_shape"))
+    mask: Array = ranking.strongest(_at_least(1, blocks, "blocks"))
     return mask
 
 
@@ -222,7 +167,7 @@ def top_p(
     """Like `top_k`, with as many blocks in each row as hold `share` of the attention between the means."""
     if not 0 < share <= 1:
         raise ValueError(f"share is {share}, expected more than 0 and at most 1")
-    ranking = _Ranking(q, k, scale, causal, keep, block_shape)
+    ranking = Ranking(q, k, scale, causal, keep, *_sizes(block_shape, 2, "block_shape"))
     count: Any = ranking.scores.shape[-1]
     if share < 1 and count:
         xp = _arrays.namespace(q)

@@ -6,7 +6,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import band, normal, tokens_of
+from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn.attention.flex_attention import create_block_mask, noop_mask
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from foothill import masks
 
@@ -83,6 +86,41 @@ def test_causal_choice_holds_the_diagonal_and_what_is_kept(convert):
         assert mask[..., 0].all()
         assert mask.diagonal(0, 2, 3).all()
         assert not np.triu(mask, 1).any()
+
+
+@pytest.mark.parametrize("backend", ["eager", pytest.param("inductor", marks=pytest.mark.slow)])
+def test_one_compiled_top_k_serves_every_length(backend):
+    def choose(q, k):
+        first = torch.arange((k.shape[2] + 15) // 16) == 0
+        return masks.top_k(q, k, 4, causal=True, keep=first, block_shape=(32, 16))
+
+    torch._dynamo.reset()
+    counter = CompileCounterWithBackend(backend)
+    compiled = torch.compile(choose, fullgraph=True, dynamic=True, backend=counter)
+    for queries, keys in (90, 100), (128, 256), (70, 70), (33, 300):
+        q, k = torch.randn(3, 4, queries, 8), torch.randn(3, 2, keys, 8)
+        assert torch.equal(compiled(q, k), choose(q, k))
+    assert counter.frame_count == 1
+
+
+class StaysOnDevice(TorchDispatchMode):
+    """Meta tensors have no values, so to read one raises. This also refuses any tensor in the host's memory."""
+
+    def __torch_dispatch__(self, function, _types, arguments=(), keywords=None):
+        result = function(*arguments, **keywords or {})
+        assert all(x.is_meta for x in tree_leaves((arguments, keywords, result)) if torch.is_tensor(x)), function
+        return result
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(("choose", "amount"), [(masks.top_k, 2), (masks.top_p, 0.5)])
+def test_choosing_never_involves_the_host(choose, amount, causal):
+    q, keep = torch.empty(2, 4, 300, 8, dtype=torch.bfloat16, device="meta"), torch.empty(3, 3, device="meta")
+    with StaysOnDevice():
+        for kept in None, keep:
+            assert choose(q, q[:, :2], amount, causal=causal, keep=kept).shape == (2, 4, 3, 3)
+        with pytest.raises(AssertionError):
+            choose(q, q, amount, keep=np.ones((3, 3)))
 
 
 def test_from_flex():
