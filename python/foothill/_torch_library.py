@@ -25,10 +25,10 @@ class Gradient:
     linear: bool = False  # in its only tensor, so that a tangent goes through the operator itself
 
 
-def declare(name: str, schema: str, *, effectful: bool = False) -> Any:
-    """An effectful operator is never dropped, merged, reordered or put into a CUDA graph."""
+def declare(name: str, schema: str, *, effectful: bool = False, on_host: bool = False) -> Any:
+    """An effectful operator is never dropped, merged or reordered. No CUDA graph holds it, or one `on_host`."""
     tags = [torch.Tag.pt2_compliant_tag]
-    if effectful and hasattr(torch.Tag, "cudagraph_unsafe"):  # since PyTorch 2.8
+    if (effectful or on_host) and hasattr(torch.Tag, "cudagraph_unsafe"):  # since PyTorch 2.8
         tags.append(torch.Tag.cudagraph_unsafe)
     library.define(name + schema, alias_analysis="CONSERVATIVE" if effectful else "", tags=tags)
     operator = getattr(torch.ops.foothill, name).default
@@ -60,9 +60,10 @@ def define(
     gradient: Gradient | None,
     *,
     effectful: bool = False,
+    on_host: bool = False,
 ) -> Callable[..., Any]:
     """`run` gets real tensors, and `fake` makes empty results. With no `gradient`, autograd passes it by."""
-    operator = declare(name, schema, effectful=effectful)
+    operator = declare(name, schema, effectful=effectful, on_host=on_host)
     library.impl(name, _disable_dynamo(run), "CompositeExplicitAutograd")
     torch.library.register_fake(operator, fake, lib=library)
     autograd = torch.library.fallthrough_kernel if gradient is None else _autograd_kernel(operator, gradient)
