@@ -16,6 +16,11 @@ def text_file(name: str) -> str:
         raise argparse.ArgumentTypeError(f"cannot read {name} as UTF-8 text: {error}") from error
 
 
+def check_new_plot(parser: argparse.ArgumentParser, path: Path) -> None:
+    if path.exists() or not path.parent.is_dir():
+        parser.error(f"{path} exists already, or its folder does not: choose another --plot")
+
+
 def default_text() -> str:
     """English prose that every Python installation has: chapters of its language reference."""
     return topics["specialnames"] + topics["compound"]

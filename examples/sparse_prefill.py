@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from example_support import default_text, text_file
+from example_support import check_new_plot, default_text, text_file
 from matplotlib.figure import Figure
 from tqdm import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -80,8 +80,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.tokens < 1 or not all(0 < density <= 1 for density in arguments.density):
         parser.error("--tokens must be positive, and each --density more than 0 and at most 1")
-    if arguments.plot.exists() or not arguments.plot.parent.is_dir():
-        parser.error(f"{arguments.plot} exists already, or its folder does not: choose another --plot")
+    check_new_plot(parser, arguments.plot)
 
     torch.set_grad_enabled(False)
     model = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.bfloat16, attn_implementation="sdpa")

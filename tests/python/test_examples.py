@@ -26,5 +26,19 @@ def test_dense_prefill_has_sdpas_perplexity_and_the_plot_is_kept(tmp_path):
     assert "exists already" in run_python(*command, check=False).stderr
 
 
+def test_fine_tuning_learns_as_it_does_with_sdpa(tmp_path):
+    command = EXAMPLES / "fine_tune.py", "--tokens", 192, "--blocks", 3, "--steps", 4, "--plot", tmp_path / "plot.png"
+    result = run_python(*command)
+    rows = re.findall(r"(?:dense|kept) +(\S+) +(\S+)", result.stdout)
+    stock, dense, sparse = ([*map(float, row)] for row in rows)
+    assert dense[0] == pytest.approx(stock[0], abs=1e-3)
+    assert dense[1] == pytest.approx(stock[1], abs=0.05)
+    assert sparse[0] > dense[0]
+    assert all(after < before - 0.1 for before, after in (stock, dense, sparse))
+    assert "12/12" in result.stderr
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+    assert "exists already" in run_python(*command, check=False).stderr
+
+
 def test_expert_layer_under_torchrun():
     assert "ep=2, tp=2" in torchrun(4, EXAMPLES / "expert_layer.py").stdout
