@@ -64,7 +64,7 @@ def _empty_grads(_dout: Any, _dlse: Any, _out: Any, lse: Tensor, with_bias: bool
     return *(x.new_empty(x.shape) for x in inputs[:3]), *(lse.new_empty(shape) for shape in shapes)
 
 
-_attention_backward = define(
+attention_backward = define(
     "_attention_backward",
     f"(Tensor dout, Tensor? dlse, Tensor out, Tensor lse, bool with_bias, {_INPUTS}) -> ({', '.join(['Tensor'] * 6)})",
     _attend_backward,
@@ -87,7 +87,7 @@ def _grads(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Tensor |
         return _PAGED.backward(ctx, dout, dlse)
     out, lse, *inputs = ctx.saved_tensors
     dout, wanted = torch.zeros_like(out) if dout is None else dout, ctx.needs_input_grad
-    dq, dk, dv, *others = _attention_backward(dout, dlse, out, lse, wanted[_BIAS], *inputs, *ctx.settings)
+    dq, dk, dv, *others = attention_backward(dout, dlse, out, lse, wanted[_BIAS], *inputs, *ctx.settings)
     dscale, dbias, dsinks = (
         grad.to(inputs[place]).reshape(inputs[place].shape) if wanted[place] else None
         for grad, place in zip(others, (_SCALE, _BIAS, _SINKS), strict=True)

@@ -31,7 +31,8 @@ def declare(name: str, schema: str, *, effectful: bool = False, on_host: bool = 
     if (effectful or on_host) and hasattr(torch.Tag, "cudagraph_unsafe"):  # since PyTorch 2.8
         tags.append(torch.Tag.cudagraph_unsafe)
     library.define(name + schema, alias_analysis="CONSERVATIVE" if effectful else "", tags=tags)
-    operator = getattr(torch.ops.foothill, name).default
+    packet, _, overload = name.partition(".")
+    operator = getattr(getattr(torch.ops.foothill, packet), overload or "default")
     if effectful:
         torch.fx.node.has_side_effect(operator)
     return operator

@@ -3,78 +3,41 @@
 A script written for Ascend can use `import foothill.torch as torch_npu`, on CPU or CUDA tensors.
 """
 
-import functools
-import inspect
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.distributed import ProcessGroup
 
-from foothill import _attention_ops, _torch_library, _torch_ops
+from foothill import _attention_ops, _torch_ops
 from foothill._attention_call import Extras, Settings
 from foothill._experts_call import ACTIVATIONS
-from foothill._groups import Group, name_and_size
+from foothill._groups import Group
+from foothill._torch_npu_operator import npu_operator, with_out
 
 __all__ = [
     "_npu_flash_attention",
     "_npu_flash_attention_unpad",
     "npu_alltoall_allgather_bmm",
     "npu_block_sparse_attention",
+    "npu_block_sparse_attention_backward",
     "npu_bmm_reducescatter_alltoall",
     "npu_indexing",
 ]
 
-_Parameters = ParamSpec("_Parameters")
-_Result = TypeVar("_Result")
-
-
 # A group's name, or the group itself: the schemas hold only the name.
 _AnyGroup: TypeAlias = str | Group | ProcessGroup
-_GROUPS = "Tensor x, Tensor weight, str group_ep, int group_ep_worldsize, str group_tp, int group_tp_worldsize"
-_COLLECTIVE_SCHEMAS = {
-    "npu_alltoall_allgather_bmm": f"({_GROUPS}, *, Tensor? bias=None, int shard_type=0, str act_type='None', "
-    "bool need_allgather_out=False, bool need_activation_feature=False) -> (Tensor, Tensor?, Tensor?)",
-    "npu_bmm_reducescatter_alltoall": f"({_GROUPS}, *, Tensor? bias=None, int shard_type=0) -> Tensor",
-}
 
 
-def _named(argument: Any) -> Any:
-    return name_and_size(argument)[0] if isinstance(argument, Group) or hasattr(argument, "group_name") else argument
+def _warn_of_zero(scale_value: float) -> None:
+    if scale_value == 0:
+        message = "scale_value is 0.0 and is used as given, so all keys weigh the same; 1 / sqrt(D) is usual"
+        warnings.warn(message, stacklevel=6)
 
 
-def _check_scale(scale: Any) -> None:
-    """PyTorch would make a number of it, and drop its derivative."""
-    if isinstance(scale, Tensor) and (
-        (scale.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(scale).tangent is not None
-    ):
-        raise NotImplementedError("scale_value has no derivative here: use foothill.block_sparse_attention")
-
-
-def _operator(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """Registers a function made of other operators, from which it inherits its gradient and its fake."""
-    name = function.__name__
-    parameters = inspect.signature(function).parameters
-    written = {"out"} & parameters.keys()
-    schema = _COLLECTIVE_SCHEMAS.get(name) or torch.library.infer_schema(function, mutates_args=written)
-    registered = _torch_library.declare(name, schema, effectful=name in _COLLECTIVE_SCHEMAS)
-    _torch_library.library.impl(name, function, "CompositeImplicitAutograd")
-    scale_place = [*parameters, "scale_value"].index("scale_value")
-
-    @functools.wraps(function)
-    def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-        _check_scale(arguments[scale_place] if scale_place < len(arguments) else keywords.get("scale_value"))
-        named = {key: _named(each) for key, each in keywords.items()}
-        result: _Result = _torch_library.call(registered, *map(_named, arguments), **named)
-        return result
-
-    return call
-
-
-@_operator
+@npu_operator
 def npu_block_sparse_attention(
     query: Tensor,
     key: Tensor,
@@ -94,9 +57,7 @@ def npu_block_sparse_attention(
     """aclnnBlockSparseAttention: the output, and the LSE with a last axis of 1. bf16 needs `inner_precise=0`."""
     if softmax_lse_flag not in (0, 1):
         raise RuntimeError(f"softmax_lse_flag is {softmax_lse_flag}, expected 0 or 1")
-    if scale_value == 0:
-        message = "scale_value is 0.0 and is used as given, so all keys weigh the same; 1 / sqrt(D) is usual"
-        warnings.warn(message, stacklevel=5)
+    _warn_of_zero(scale_value)
     settings = Settings(
         block_shape,
         actual_seq_lengths,
@@ -112,7 +73,43 @@ def npu_block_sparse_attention(
     return out, lse
 
 
-@_operator
+@npu_operator
+def npu_block_sparse_attention_backward(
+    d_out: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_out: Tensor,
+    softmax_lse: Tensor,
+    block_sparse_mask: Tensor,
+    block_shape: Sequence[int] | None = None,
+    actual_seq_lengths: Sequence[int] | None = None,
+    actual_seq_lengths_kv: Sequence[int] | None = None,
+    q_input_layout: str = "TND",
+    kv_input_layout: str = "TND",
+    num_key_value_heads: int = 1,
+    scale_value: float = 0.0,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """aclnnBlockSparseAttentionGrad: the gradients of query, key and value. No `block_shape` means [128, 128]."""
+    if block_sparse_mask.dtype not in (torch.bool, torch.int8, torch.uint8):
+        raise RuntimeError(f"block_sparse_mask is {block_sparse_mask.dtype}, expected bool, int8 or uint8")
+    _warn_of_zero(scale_value)
+    settings = Settings(
+        (128, 128) if block_shape is None else block_shape,
+        actual_seq_lengths,
+        actual_seq_lengths_kv,
+        q_input_layout,
+        scale_value,
+        ascend=True,
+        kv_layout=kv_input_layout,
+        kv_heads=num_key_value_heads,
+    )
+    inputs = query, key, value, None, block_sparse_mask, None, None, *Extras(), *settings
+    dq, dk, dv, *_ = _attention_ops.attention_backward(d_out, None, attention_out, softmax_lse, False, *inputs)
+    return dq, dk, dv
+
+
+@npu_operator
 def _npu_flash_attention(
     query: Tensor,
     key: Tensor,
@@ -131,7 +128,7 @@ def _npu_flash_attention(
     _attention_ops.atb_attention(query, key, value, mask, seq_len, out, num_heads, num_kv_heads, scale_value)
 
 
-@_operator
+@npu_operator
 def _npu_flash_attention_unpad(
     query: Tensor,
     key: Tensor,
@@ -146,7 +143,8 @@ def _npu_flash_attention_unpad(
     _attention_ops.atb_attention(query, key, value, None, seq_len, out, num_heads, num_kv_heads, scale_value)
 
 
-@_operator
+@with_out
+@npu_operator
 def npu_indexing(
     self: Tensor,
     begin: Sequence[int],
@@ -158,13 +156,13 @@ def npu_indexing(
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
 ) -> Tensor:
-    """aclnnStridedSlice. `foothill.strided_slice` describes the arguments."""
+    """aclnnStridedSlice. `foothill.strided_slice` describes the arguments. An `out` is resized to fit."""
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     out: Tensor = _torch_ops.strided_slice(self, begin, end, strides, *masks)
     return out
 
 
-@_operator
+@npu_operator
 def npu_alltoall_allgather_bmm(
     x: Tensor,
     weight: Tensor,
@@ -191,7 +189,7 @@ def npu_alltoall_allgather_bmm(
     return y1, y2 if need_allgather_out else None, y3 if need_activation_feature else None
 
 
-@_operator
+@npu_operator
 def npu_bmm_reducescatter_alltoall(
     x: Tensor,
     weight: Tensor,

@@ -33,6 +33,40 @@ def test_block_sparse_attention_and_its_gradient(capfd):
     assert "portability" not in capfd.readouterr().err
 
 
+def backward_call(dtype=torch.float16):
+    """The forward results are the reference's."""
+    arguments, keywords = sparse_call(dtype)
+    out, lse = exact_sparse(*arguments)
+    results = out.to(dtype).contiguous(), lse.float().contiguous()
+    return (normal(*out.shape, dtype=dtype), *arguments[:3], *results, arguments[3]), keywords
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 1e-3), (torch.bfloat16, 8e-3)])
+def test_backward_called_by_hand(dtype, tolerance):
+    (d_out, *inputs, out, lse, mask), keywords = backward_call(dtype)
+    grads = torch_npu.npu_block_sparse_attention_backward(d_out, *inputs, out, lse, mask, **keywords)
+    exact = [x.double().requires_grad_() for x in inputs]
+    expected = torch.autograd.grad(exact_sparse(*exact, mask, BLOCK)[0], exact, d_out.double())
+    for each in zip(grads, expected, strict=True):
+        assert_near(*each, tolerance)
+
+
+@pytest.mark.parametrize(
+    ("place", "change", "message"),
+    [
+        (0, lambda d_out: d_out[:100], "dout is"),
+        (5, torch.Tensor.half, "softmaxLse is"),
+        (6, torch.Tensor.float, "block_sparse_mask is torch.float32"),
+        (6, lambda mask: mask[:, :1], "blockSparseMask is"),
+    ],
+)
+def test_backward_names_bad_input(place, change, message):
+    arguments, keywords = backward_call()
+    changed = [change(x) if index == place else x for index, x in enumerate(arguments)]
+    with pytest.raises(RuntimeError, match=message):
+        torch_npu.npu_block_sparse_attention_backward(*changed, **keywords)
+
+
 def test_default_scale_is_zero_and_warns():
     arguments, keywords = sparse_call()
     del keywords["scale_value"]
@@ -108,10 +142,38 @@ def test_indexing():
     assert torch.equal(torch_npu.npu_indexing(x, [0, 0, 1], [0, 0, 2], [1, 1, 1], 0, 0, 2, 1, 4), x[None, ..., 1])
 
 
+@pytest.mark.parametrize(
+    "call", [torch_npu.npu_indexing, torch_npu.npu_indexing.out, torch.ops.foothill.npu_indexing.out]
+)
+def test_indexing_into_out(call):
+    x = torch.randn(4, 6)
+    index, expected = ([0, 5], [4, 0], [2, -2]), x[::2, 1::2].flip(1)
+    for out in torch.full((3, 2), 99.0).T, torch.empty(0):
+        assert call(x, *index, out=out) is out
+        assert torch.equal(out, expected)
+    out = torch.full((5,), 99)
+    with pytest.raises(RuntimeError, match=r"out is torch\.int64"):
+        call(x, *index, out=out)
+    assert out.tolist() == [99] * 5
+    assert torch.equal(call(x, *index, out=x[:2, :3]), expected)  # it overlaps the input
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_indexing_into_out_compiles_whole(backend):
+    def script(x, out):
+        torch_npu.npu_indexing(x, [0], [4], [2], out=out[0])
+        return torch_npu.npu_indexing.out(x, [1], [4], [2], out=out[1]) + 1
+
+    x, out = torch.randn(4, 6), torch.full((2, 2, 6), 99.0)
+    assert torch.equal(torch.compile(script, fullgraph=True, backend=backend)(x, out), x[1::2] + 1)
+    assert torch.equal(out, torch.stack([x[::2], x[1::2]]))
+
+
 CALLS = {
     "_npu_flash_attention": flash_call,
     "_npu_flash_attention_unpad": lambda: flash_call(masked=False),
     "npu_block_sparse_attention": lambda: sparse_call(grad=True),
+    "npu_block_sparse_attention_backward": backward_call,
     "npu_indexing": lambda: ((torch.randn(4, 6, requires_grad=True), [1, 5], [3, 0], [1, -2]), {"end_mask": 2}),
 }
 
