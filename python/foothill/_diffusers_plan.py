@@ -31,7 +31,7 @@ def _tile_by_tile(places: Tensor, first_frame: int, tile: tuple[int, int, int]) 
     keys = keys * 2**_AXIS_BITS + columns // tile[2] + in_first_frame * 2 ** (3 * _AXIS_BITS + 1)
     ascending = keys.sort().values
     members = torch.searchsorted(ascending, keys, right=True) - torch.searchsorted(ascending, keys)
-    return (keys + (members != math.prod(tile)) * 2 ** (3 * _AXIS_BITS)).argsort(stable=True)
+    return torch.argsort(keys + (members != math.prod(tile)) * 2 ** (3 * _AXIS_BITS), stable=True)
 
 
 class Plan:
@@ -84,5 +84,6 @@ class Plan:
     def attend(self, layer: Tensor, q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
         """From tiled [batch, tokens, heads, features] to [batch, tokens, all features], in the model's order."""
         mask = self._mask(layer, q, k) if self.sparse else None
-        out = block_sparse_attention(q, k, v, mask, block_shape=(self.block, self.block), layout="BSND", **options)
+        block_shape = self.block, self.block
+        out: Tensor = block_sparse_attention(q, k, v, mask, block_shape=block_shape, layout="BSND", **options)
         return out.flatten(2).index_select(1, self.inverse.to(out.device)) if self.sparse else out.flatten(2)
