@@ -77,8 +77,14 @@ def race_of(product: Product, limit: harness.Contender, repeats: int, options: h
     return harness.Race(contenders, options.rounds)
 
 
-def products(shapes: list[tuple[int, int, int]], options: harness.Options) -> list[tuple[str, str, tuple[int, int, int]]]:
-    cases = [(f"{kind}, {' x '.join(map(str, shape))}", kind, shape) for shape in shapes for kind in (*FLOAT_KINDS, *QUANTISED_BITS)]
+def products(
+    shapes: list[tuple[int, int, int]], options: harness.Options
+) -> list[tuple[str, str, tuple[int, int, int]]]:
+    cases = [
+        (f"{kind}, {' x '.join(map(str, shape))}", kind, shape)
+        for shape in shapes
+        for kind in (*FLOAT_KINDS, *QUANTISED_BITS)
+    ]
     return [case for case in cases if options.case in case[0]]
 
 
@@ -112,7 +118,9 @@ def run_many_rows(options: harness.Options) -> Table:
 
 
 def run_one_row(options: harness.Options) -> Table:
-    table = Table("Products of one row, which are bound by reading the weights.", "Case", "ms", "GB/s", "Of the read rate", PEER)
+    table = Table(
+        "Products of one row, which are bound by reading the weights.", "Case", "ms", "GB/s", "Of the read rate", PEER
+    )
     for name, kind, shape in products([(1, 576, 49152), (1, 4096, 14336)], options):
         product = make(kind, shape)
         race = race_of(product, harness.at_read_rate(*product.weights), 1, options)

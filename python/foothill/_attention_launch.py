@@ -40,11 +40,8 @@ def is_float(array: Any) -> bool:
 
 def _operand(q: Any, given: Any) -> Any:
     """`given` beside `q`. Autograd would not notice if a NumPy array changed before the backward pass."""
-    if given is None:
-        return None
     moved = _arrays.beside(q, given)
-    shared = isinstance(given, np.ndarray) and _arrays.is_torch(q) and sys.modules["torch"].is_grad_enabled()
-    return moved.clone() if shared else moved
+    return moved.clone() if isinstance(given, np.ndarray) and _arrays.is_torch(q) else moved
 
 
 def _float32(q: Any, given: Any) -> Any:
@@ -64,7 +61,7 @@ def int32(q: Any, given: Any, name: str) -> Any:
     torch = sys.modules["torch"]
     if array.dtype == torch.int64:
         array = array.clamp(-1, NO_WINDOW)
-    return array.to(torch.int32, memory_format=torch.contiguous_format, copy=torch.is_grad_enabled()).contiguous()
+    return array.to(torch.int32, memory_format=torch.contiguous_format, copy=True)
 
 
 def _seed(q: Any) -> Any:
@@ -135,21 +132,19 @@ def launch(
         raise ValueError(f"block_shape is {settings.block_shape}, expected (queries, keys)")
     if table is not None:
         table = _arrays.beside(q, table)
-    if hide is not None:
-        hide = _operand(q, hide)
-    if block_mask is not None:
-        if hasattr(block_mask, "mask_mod"):
-            from foothill import _flex
+    if block_mask is not None and hasattr(block_mask, "mask_mod"):
+        from foothill import _flex
 
-            return _flex.attend(q, k, v, scale_tensor, block_mask, hide, table, extras or NO_EXTRAS, settings)
-        block_mask = _operand(q, block_mask)
-    elif extras is not None and extras.kv_block_counts is not None:
+        return _flex.attend(q, k, v, scale_tensor, block_mask, _operand(q, hide), table, extras or NO_EXTRAS, settings)
+    if block_mask is None and extras is not None and extras.kv_block_counts is not None:
         block_mask = xp.ones((), dtype=xp.bool, device=q.device)
 
-    if _arrays.needs_dispatcher(xp, q, k, v, scale_tensor, block_mask, hide, table, *(extras or ())):
+    blocks = None if block_mask is None else _arrays.beside(q, block_mask)
+    flags = None if hide is None else _arrays.beside(q, hide)
+    if _arrays.needs_dispatcher(xp, q, k, v, scale_tensor, blocks, flags, table, *(extras or ())):
         from foothill import _attention_ops
 
-        inputs = q, k, v, scale_tensor, block_mask, hide, table
+        inputs = q, k, v, scale_tensor, _operand(q, block_mask), _operand(q, hide), table
         out, lse = _attention_ops.attention(*inputs, *(extras or NO_EXTRAS), *settings)
         return out, lse
-    return _attention_call.forward(q, k, v, block_mask, hide, table, extras, settings, with_lse)
+    return _attention_call.forward(q, k, v, blocks, flags, table, extras, settings, with_lse)

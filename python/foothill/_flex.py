@@ -84,6 +84,8 @@ class _Blocks:
     def patterns(self, partial: Tensor) -> tuple[Tensor, Tensor]:
         """The ids and the patterns of some of the partial blocks."""
         places = partial.nonzero()
+        if torch.compiler.is_compiling():  # two spare ones, since it must know that the count is neither 0 nor 1
+            places = pad(places, (0, 0, 0, 2))
         count, copies = places.shape[0], self.spread[0] * self.spread[1]
         ids = partial.flatten().cumsum(0).view(partial.shape) - 1
         starts = torch.arange(copies, device=partial.device).view(*self.spread, 1, 1) * count

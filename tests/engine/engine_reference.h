@@ -8,7 +8,7 @@
 
 namespace foothill::test {
 
-// Written from docs/attention.md, so that the pattern cannot change unnoticed.
+// The generator once more, so that the pattern cannot change unnoticed.
 inline bool SurvivesDropout(uint64_t seed, const Shape& sequence_head_query, int64_t key, uint32_t threshold) {
   uint64_t state = seed;
   for (const int64_t index : sequence_head_query) {

@@ -80,21 +80,17 @@ def test_gradient_works_or_is_refused():
     losses = self_attention(*qkv, LENGTHS, causal=True).square().sum(), exact(*qkv, after=0).square().sum()
     for grads in zip(*(torch.autograd.grad(loss, qkv) for loss in losses), strict=True):
         assert_near(*grads)
-    with pytest.raises(NotImplementedError, match="no backward pass with bias"):
-        self_attention(*qkv, bias=torch.zeros(200, 200))
-    with pytest.raises(NotImplementedError, match="no backward pass with bias"):
+    with pytest.raises(NotImplementedError, match="alibi_slopes has no gradient"):
         self_attention(*inputs(), causal=True, alibi_slopes=list(torch.ones(4, requires_grad=True)))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"lengths": [70, 200]}, "sum to 270"),
-        ({"alibi_slopes": SLOPES}, "needs causal"),
+        ({"lengths": [70, 200]}, "lengths sums to 270"),
         ({"alibi_slopes": SLOPES[:3], "causal": True}, r"slopes is \[3\]"),
-        ({"alibi_slopes": SLOPES, "window": (5, 1)}, "needs causal"),
-        ({"bias": torch.zeros(3, 200, 200).half()}, "bias has shape"),
-        ({"bias": torch.zeros(200, 200, dtype=torch.bool)}, "bias is BOOL"),
+        ({"bias": torch.zeros(3, 200, 200).half()}, r"bias is \[3,200,200\]"),
+        ({"bias": torch.zeros(200, 200, dtype=torch.bool)}, "bias is bool"),
     ],
 )
 def test_bad_input_is_named(options, message):

@@ -86,5 +86,5 @@ def test_bad_input_is_named():
         strided_slice(x, [0], [2], [0])
     with pytest.raises(ValueError, match=r"begin\[0\]"):
         strided_slice(x, [3], [4], shrink_axis_mask=1)
-    with pytest.raises(ValueError, match="self is"):
+    with pytest.raises(ValueError, match="x is float64"):
         strided_slice(x.astype(np.float64), [0], [2])

@@ -48,7 +48,7 @@ OPERATORS = {
     "ascend_slice": lambda x: torch_npu.npu_indexing(x, [1, -1], [2, 0], [1, -3]),
 }
 WRITING = ("ascend_self_attention",)
-DIFFERENTIABLE = ("attention", "packed", "slice", "ascend_attention", "ascend_slice")
+DIFFERENTIABLE = ("attention", "packed", "two_head_sizes", "slice", "ascend_attention", "ascend_slice")
 every_operator = pytest.mark.parametrize("name", OPERATORS)
 
 
@@ -208,8 +208,6 @@ def test_scale_that_cannot_get_its_derivative_is_refused(x):
     scale, q = torch.tensor(0.1, requires_grad=True), x.transpose(0, 1).contiguous()
     with pytest.raises(NotImplementedError, match="scale_value"):
         torch_npu._npu_flash_attention_unpad(q, q, q, torch.tensor([16]).int(), scale, 2, 2, torch.empty_like(q))
-    with pytest.raises(NotImplementedError, match="no backward pass"):
-        self_attention(q, q, q[..., :64], scale=scale)
     with pytest.raises(NotImplementedError, match="forward-mode"):
         by_dual_tensor(lambda scale: self_attention(q, q, q, scale=scale), scale.detach(), torch.ones(()))
     with pytest.raises(ValueError, match=r"scale has shape \(2,\)"):
