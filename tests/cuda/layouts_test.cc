@@ -73,6 +73,19 @@ void ExpectDescriptorsAgree(Depth depth) {
 TEST(HopperLayouts, DescriptorsReachTheKeys) { ExpectDescriptorsAgree<Major::K>(Depth::kAlongFeatures); }
 TEST(HopperLayouts, DescriptorsReachTheValues) { ExpectDescriptorsAgree<Major::MN>(Depth::kAlongRows); }
 
+// The backward pass gives wgmma either half of a tile's rows, on the left or the right.
+TEST(HopperLayouts, DescriptorsReachTheLaterRows) {
+  const auto operand = RightOperand<Major::K>();
+  const auto half = cute::local_tile(operand, cute::Shape<cute::_64, _16>{}, 0);
+  EXPECT_EQ(swizzle::Describe(0, Depth::kAlongFeatures), uint64_t{cute::GMMA::make_gmma_desc<Major::K>(half)});
+  const uint64_t later = swizzle::Describe(kTileAddress + 64 * swizzle::kRowBytes, Depth::kAlongFeatures);
+  for (int index = 0; index < 64 * 128; ++index) {
+    const auto [row, feature] = std::div(index, 128);
+    const emulator::Descriptor descriptor(later + swizzle::SliceOffset(feature / 16, Depth::kAlongFeatures));
+    ASSERT_EQ(descriptor.Address(feature % 16, row, false), kTileAddress + OffsetOf(operand(64 + row, feature)));
+  }
+}
+
 // CuTe's layouts take a thread and its element to a place in a matrix of 64 rows, counted down the columns.
 template <class Layout>
 void ExpectFragmentsAgree(Layout layout) {

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <span>
@@ -103,10 +104,10 @@ std::optional<unsigned> NextWarp(bool backwards) {
 }
 
 // Each order of the warps hides the races that the other shows, so a long block changes it now and then.
-void RunBlock(unsigned warps, unsigned block) {
+void RunBlock(unsigned warps, unsigned seed) {
   machine.warps.assign(warps, {});
-  std::minstd_rand random(block + 1);
-  bool backwards = block % 2 == 1;
+  std::minstd_rand random(seed + 1);
+  bool backwards = seed % 2 == 1;
   for (unsigned left = warps; left > 0;) {
     if (const auto warp = NextWarp(backwards)) {
       machine.warps[*warp].ended = RunWarp(*warp) == Instruction::kExit;
@@ -138,9 +139,15 @@ void RunGrid(unsigned blocks, unsigned threads, size_t shared_bytes, const std::
   shared_memory = static_cast<std::byte*>(operator new(shared_bytes, kAlignment));
   machine.body = &thread;
   gridDim.x = blocks;
-  for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
+  const char* const setting = std::getenv("FOOTHILL_EMULATED_SCHEDULE");
+  const auto schedule = static_cast<unsigned>(setting != nullptr ? std::strtoul(setting, nullptr, 10) : 0);
+  std::vector<unsigned> order(blocks);
+  std::iota(order.begin(), order.end(), 0);
+  if (schedule != 0) std::ranges::shuffle(order, std::minstd_rand(schedule));
+  for (const unsigned block : order) {
+    blockIdx.x = block;
     std::memset(shared_memory, kNanByte, shared_bytes);
-    RunBlock(threads / kLanes, blockIdx.x);
+    RunBlock(threads / kLanes, block + schedule);
   }
   operator delete(shared_memory, kAlignment);
 }

@@ -2,7 +2,8 @@
 //
 // A warp's lanes take turns from one warp-wide instruction to the next, and a warp runs until it must wait. The next
 // to run is the first or the last that can. That is as far apart as CUDA lets threads drift, so a missing barrier gives
-// a wrong result.
+// a wrong result. A number in FOOTHILL_EMULATED_SCHEDULE, which each grid reads anew, shuffles the blocks and gives the
+// warps other turns.
 #pragma once
 
 #include <array>

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <string_view>
 #include <utility>
@@ -60,7 +61,7 @@ struct PhaseBarrier {
   int missing_arrivals;
   int missing_bytes = 0;
   unsigned phase = 0;
-  std::vector<Box> loads = {};
+  std::vector<std::function<void()>> loads = {};
 
   void Add(int arrived, int bytes_to_expect) {
     missing_arrivals -= arrived;
@@ -110,6 +111,15 @@ Box StartBox(uint32_t address, const CUtensorMap& map, const Coordinates& at) {
   return box;
 }
 
+void StartLoad(uint32_t to, int bytes, uint32_t barrier, const std::function<void()>& copy) {
+  CheckFenced(barrier, sizeof(uint64_t));
+  std::memset(shared_memory + to, kNanByte, bytes);
+  BarrierAt(barrier).loads.emplace_back([=] {
+    copy();
+    BarrierAt(barrier).Add(0, -bytes);
+  });
+}
+
 // It refuses what the driver's header forbids, except strides that overlap, and what is not modelled.
 CUresult EncodeTensorMap(CUtensorMap* to, CUtensorMapDataType /*type*/, cuuint32_t rank, void* base,
                          const cuuint64_t* sizes, const cuuint64_t* strides, const cuuint32_t* box,
@@ -150,21 +160,25 @@ void WaitForPhase(uint32_t barrier, unsigned parity) {
 
 void LoadBox(uint32_t to, const CUtensorMap& map, const Coordinates& at, uint32_t barrier) {
   const Box box = StartBox(to, map, at);
-  CheckFenced(barrier, sizeof(uint64_t));
-  std::memset(shared_memory + to, kNanByte, box.bytes());
-  BarrierAt(barrier).loads.push_back(box);
+  StartLoad(to, box.bytes(), barrier, [box] {
+    box.ForEachChunk([](std::byte* here, const std::byte* there, int64_t bytes) {
+      if (bytes < kChunkBytes) std::memset(here, 0, kChunkBytes);
+      if (bytes > 0) std::memcpy(here, there, bytes);
+    });
+  });
+}
+
+void LoadBytes(uint32_t to, const void* from, int bytes, uint32_t barrier) {
+  if ((to | reinterpret_cast<uintptr_t>(from) | bytes) % kChunkBytes != 0) Misuse("a bulk copy is not aligned");
+  CheckFenced(to, bytes);
+  StartLoad(to, bytes, barrier, [=] { std::memcpy(shared_memory + to, from, bytes); });
 }
 
 bool LandAwaitedLoad() {
   PhaseBarrier* const barrier = std::exchange(engine.awaited, nullptr);
   if (barrier == nullptr || barrier->loads.empty()) return false;
-  const Box box = barrier->loads.back();
+  barrier->loads.back()();
   barrier->loads.pop_back();
-  box.ForEachChunk([](std::byte* here, const std::byte* there, int64_t bytes) {
-    if (bytes < kChunkBytes) std::memset(here, 0, kChunkBytes);
-    if (bytes > 0) std::memcpy(here, there, bytes);
-  });
-  barrier->Add(0, -box.bytes());
   return true;
 }
 

@@ -18,6 +18,7 @@ void WaitForPhase(uint32_t barrier, unsigned parity);
 
 using Coordinates = std::array<int, 5>;
 void LoadBox(uint32_t to, const CUtensorMap& map, const Coordinates& at, uint32_t barrier);
+void LoadBytes(uint32_t to, const void* from, int bytes, uint32_t barrier);
 void StoreBox(uint32_t from, const CUtensorMap& map, const Coordinates& at);
 void CommitStores();
 void FinishStores();

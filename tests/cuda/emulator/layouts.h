@@ -19,7 +19,7 @@ struct Descriptor {
   // No base offset, and the 128-byte swizzle.
   constexpr bool IsModelled() const { return modes == 1 << 13; }
 
-  // Of the right operand's element at this depth, from 0 to 15, and column.
+  // Of the right operand's element at this depth, from 0 to 15, and column. A left operand's rows lie like columns.
   constexpr uint32_t Address(int depth, int column, bool transposed) const {
     return Swizzle128(start + (transposed
                                    ? column / 64 * leading + depth / 8 * stride + depth % 8 * 128 + column % 64 * 2

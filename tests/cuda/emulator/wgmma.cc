@@ -32,6 +32,12 @@ struct TensorCores {
 
 TensorCores& cores = *new TensorCores;
 
+uint16_t SharedElement(uint32_t address) {
+  uint16_t bits = 0;
+  std::memcpy(&bits, shared_memory + address, sizeof bits);
+  return bits;
+}
+
 // Product `index` of the oldest group, for the 16 rows of one warp.
 void RunProduct(std::span<ThreadProducts> lanes, size_t index) {
   const Product& product = lanes[0].committed.front()[index];
@@ -40,18 +46,19 @@ void RunProduct(std::span<ThreadProducts> lanes, size_t index) {
   std::array<std::array<float, kMostColumns>, kDepth> right{};
   for (int depth = 0; depth < kDepth; ++depth) {
     for (int column = 0; column < product.columns; ++column) {
-      uint16_t bits = 0;
-      std::memcpy(&bits, shared_memory + descriptor.Address(depth, column, product.transposed), sizeof bits);
-      right[depth][column] = numbers[bits];
+      right[depth][column] = numbers[SharedElement(descriptor.Address(depth, column, product.transposed))];
     }
   }
 
+  const Descriptor shared_left(product.shared_left);
+  const auto first_row = static_cast<int>(threadIdx.x % kWarpgroup / kLanes * kWarpRows);
   std::array<std::array<float, kMostColumns>, kWarpRows> sums{};
   for (int lane = 0; lane < std::ssize(lanes); ++lane) {
-    const auto& left = *lanes[lane].committed.front()[index].left;
+    const auto* const left = lanes[lane].committed.front()[index].left;
     for (int element = 0; element < 8; ++element) {
       const auto [row, depth] = FragmentPlace(lane, element);
-      const float factor = numbers[left[element / 2] >> (element % 2 * 16) & 0xFFFF];
+      const float factor = numbers[left != nullptr ? (*left)[element / 2] >> (element % 2 * 16) & 0xFFFF
+                                                   : SharedElement(shared_left.Address(depth, first_row + row, false))];
       for (int column = 0; column < kMostColumns; ++column) sums[row][column] += factor * right[depth][column];
     }
   }
@@ -71,9 +78,12 @@ void FenceProducts() { cores.threads[threadIdx.x].fenced = true; }
 void StartProduct(const Product& product) {
   ThreadProducts& thread = cores.threads[threadIdx.x];
   if (!thread.fenced) Misuse("a product uses registers with no wgmma.fence before it");
-  if (!Descriptor(product.right).IsModelled()) Misuse("a matrix descriptor has a mode that is not modelled");
+  if (!Descriptor(product.right).IsModelled() ||
+      (product.left == nullptr && !Descriptor(product.shared_left).IsModelled())) {
+    Misuse("a matrix descriptor has a mode that is not modelled");
+  }
   thread.open.push_back(product);
-  thread.history = thread.history * 1'000'003 + product.right + (product.add ? 1 : 0);
+  thread.history = thread.history * 1'000'003 + product.right + 3 * product.shared_left + (product.add ? 1 : 0);
   cores.used = true;
 }
 

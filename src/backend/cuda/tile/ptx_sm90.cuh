@@ -42,6 +42,9 @@ __device__ __forceinline__ void ArriveNamed(int id, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
+// SyncNamed where a result depends on it, and not only the speed.
+__device__ __forceinline__ void SyncThreads(int id, int threads) { SyncNamed(id, threads); }
+
 // Waits for the whole warp, and is true in one lane, always the same one.
 __device__ __forceinline__ bool Elected() {
   uint32_t elected;
@@ -70,6 +73,14 @@ __device__ __forceinline__ void LoadBox(uint32_t to, const CUtensorMap& map, Coo
       "[%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(to),
       "l"(&map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]), "r"(SharedAddress(&barrier))
       : "memory");
+}
+
+// Both addresses and the count are multiples of 16.
+__device__ __forceinline__ void LoadBytes(void* to, const void* from, int bytes, uint64_t& barrier) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+               :
+               : "r"(SharedAddress(to)), "l"(from), "r"(bytes), "r"(SharedAddress(&barrier))
+               : "memory");
 }
 
 __device__ __forceinline__ void StoreBox(uint32_t from, const CUtensorMap& map, Coordinates at) {
@@ -143,6 +154,11 @@ __device__ __forceinline__ void Pin(std::array<T, kCount>& values) {
                " {" FOOTHILL_FIRST_32 "," FOOTHILL_SECOND_32 "}, {%64,%65,%66,%67}, %68, add, 1, 1, %70;\n}"      \
                : FOOTHILL_SUMS_32(0), FOOTHILL_SUMS_32(8)                                                         \
                : FOOTHILL_FACTORS)
+#define FOOTHILL_WGMMA_SHARED(types)                                                                             \
+  asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, %34, 0;\nwgmma.mma_async.sync.aligned.m64n64k16.f32." types \
+               " {" FOOTHILL_FIRST_32 "}, %32, %33, add, 1, 1, 0, 0;\n}"                                         \
+               : FOOTHILL_SUMS_32(0)                                                                             \
+               : "l"(a), "l"(b), "r"(int{add}))
 
 // Starts d = a * b, plus d if `add`. a is 64 x 16, in registers, and b describes 16 x (8 kTiles) in shared memory. Each
 // row of b's boxes is a column of b, or a row of b if kTransposed.
@@ -158,6 +174,17 @@ __device__ __forceinline__ void StartProduct(std::array<std::array<float, 4>, kT
     FOOTHILL_WGMMA_128("f16.f16");
   } else {
     FOOTHILL_WGMMA_128("bf16.bf16");
+  }
+}
+
+// The same for 64 columns, with a in shared memory too. Each row of a's boxes is a row of a.
+template <DType kType>
+__device__ __forceinline__ void StartSharedProduct(std::array<std::array<float, 4>, 8>& d, uint64_t a, uint64_t b,
+                                                   bool add) {
+  if constexpr (kType == DType::kFloat16) {
+    FOOTHILL_WGMMA_SHARED("f16.f16");
+  } else {
+    FOOTHILL_WGMMA_SHARED("bf16.bf16");
   }
 }
 

@@ -33,14 +33,14 @@ class Ring {
     ptx::WaitForPhase(barriers_.empty[turn % kStages], ~(turn / kStages) & 1);
   }
 
-  // One lane calls load(address, barrier), which must start copies of all the stage's bytes. Once those have come, the
-  // readers also see what this warp has written so far.
+  // One lane calls load(address, barrier), which must start copies of all the stage's bytes and `more_bytes`. Once
+  // those have come, the readers also see what this warp has written so far.
   template <class Load>
-  FOOTHILL_DEVICE void Fill(unsigned turn, const Load& load) const {
+  FOOTHILL_DEVICE void Fill(unsigned turn, const Load& load, int more_bytes = 0) const {
     __syncwarp();
     if (!ptx::Elected()) return;
     uint64_t& full = barriers_.full[turn % kStages];
-    ptx::ArriveExpecting(full, sizeof(Stage));
+    ptx::ArriveExpecting(full, sizeof(Stage) + more_bytes);
     load(Address(turn), full);
   }
 

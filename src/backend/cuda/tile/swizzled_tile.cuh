@@ -72,17 +72,33 @@ struct alignas(swizzle::kAlignment) SwizzledTile {
     if (ptx::Elected()) ptx::WaitForStoresToRead();
   }
 
-  // For a warpgroup: starts sums = left * transpose(tile).
-  template <DType kType>
-  static FOOTHILL_DEVICE void StartDots(WarpSums<2, swizzle::kRows>& sums, const Fragments<kFeatures>& left,
-                                        uint32_t tile) {
+  // For a warpgroup: starts sums = left * transpose(tile). With fewer than all its rows, `tile` may be FromRow.
+  template <DType kType, int kRows>
+  static FOOTHILL_DEVICE void StartDots(WarpSums<2, kRows>& sums, const Fragments<kFeatures>& left, uint32_t tile) {
     ptx::FenceProducts();
     StartProducts<kType, swizzle::Depth::kAlongFeatures>(sums.tiles[0], left, tile);
   }
 
-  // For a warpgroup: starts sums += left * tile.
+  // The same, where the left operand is 64 rows of another tile.
   template <DType kType>
-  static FOOTHILL_DEVICE void StartSums(WarpSums<2, kFeatures>& sums, const Fragments<swizzle::kRows>& left,
+  static FOOTHILL_DEVICE void StartDots(WarpSums<2, 64>& sums, uint32_t left, uint32_t tile) {
+    constexpr swizzle::Depth kDepth = swizzle::Depth::kAlongFeatures;
+    const uint64_t rows = swizzle::Describe(left, kDepth);
+    const uint64_t columns = swizzle::Describe(tile, kDepth);
+    ptx::FenceProducts();
+    FOOTHILL_UNROLLED
+    for (int slice = 0; slice < kFeatures / 16; ++slice) {
+      const uint64_t offset = swizzle::SliceOffset(slice, kDepth);
+      ptx::StartSharedProduct<kType>(sums.tiles[0], rows + offset, columns + offset, slice > 0);
+    }
+  }
+
+  // For a row that is a multiple of 8.
+  static FOOTHILL_DEVICE uint32_t FromRow(uint32_t tile, int row) { return tile + BoxOffset(row, 0); }
+
+  // For a warpgroup: starts sums += left * tile.
+  template <DType kType, size_t kSlices>
+  static FOOTHILL_DEVICE void StartSums(WarpSums<2, kFeatures>& sums, const std::array<ptx::Fragment, kSlices>& left,
                                         uint32_t tile) {
     ptx::FenceProducts();
     StartProducts<kType, swizzle::Depth::kAlongRows>(sums.tiles[0], left, tile);

@@ -27,6 +27,10 @@ inline void WaitForPhase(uint64_t& barrier, unsigned parity, Caller caller = Cal
 inline void SyncNamed(int id, int threads) { emulator::NamedBarrier(id, threads, /*wait=*/true); }
 inline void ArriveNamed(int id, int threads) { emulator::NamedBarrier(id, threads, /*wait=*/false); }
 
+inline void SyncThreads(int id, int threads, Caller caller = Caller::current()) {
+  if (emulator::Honours(caller)) SyncNamed(id, threads);
+}
+
 // Not the first lane, which a kernel must not count on.
 inline bool Elected() {
   emulator::Meet(emulator::Instruction::kElect);
@@ -42,6 +46,10 @@ void Pin(Registers& /*registers*/) {}
 
 inline void LoadBox(uint32_t to, const CUtensorMap& map, Coordinates at, uint64_t& barrier) {
   emulator::LoadBox(to, map, at, SharedAddress(&barrier));
+}
+
+inline void LoadBytes(void* to, const void* from, int bytes, uint64_t& barrier) {
+  emulator::LoadBytes(SharedAddress(to), from, bytes, SharedAddress(&barrier));
 }
 
 inline void WaitForStoresToRead(Caller caller = Caller::current()) {
@@ -75,6 +83,11 @@ void WaitForProducts(Caller caller = Caller::current()) {
 template <DType kType, bool kTransposed, size_t kTiles>
 void StartProduct(std::array<std::array<float, 4>, kTiles>& d, const Fragment& a, uint64_t b, bool add) {
   emulator::StartProduct({kType, reinterpret_cast<float*>(&d), 8 * kTiles, &a, b, kTransposed, add});
+}
+
+template <DType kType>
+void StartSharedProduct(std::array<std::array<float, 4>, 8>& d, uint64_t a, uint64_t b, bool add) {
+  emulator::StartProduct({kType, reinterpret_cast<float*>(&d), 64, nullptr, b, false, add, a});
 }
 
 }  // namespace foothill::cuda::ptx
