@@ -97,6 +97,9 @@ set_tests_properties(emulated_gpu PROPERTIES COST 100  # the longest, so it star
 add_test(NAME emulated_hopper COMMAND foothill_tests --gtest_filter=*Attention*:*Sparse*-${left_out})
 add_test(NAME emulated_hopper_waits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/remove_each_wait
   $<TARGET_FILE:foothill_tests> --gtest_filter=AttentionTiling.ManyTilesOfFewSteps)
+add_test(NAME emulated_hopper_backward_waits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/remove_each_wait
+  $<TARGET_FILE:foothill_tests> --gtest_filter=AttentionGradTiling.ManyTilesOfFewVisits)
+set_tests_properties(emulated_hopper_backward_waits PROPERTIES ENVIRONMENT "${on_wgmma}")
 add_test(NAME emulated_hopper_video_attention COMMAND video_attention 1)
 set_tests_properties(emulated_hopper_queue emulated_hopper emulated_hopper_waits emulated_hopper_video_attention
   PROPERTIES ENVIRONMENT "${on_wgmma}")

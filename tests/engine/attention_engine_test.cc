@@ -1,4 +1,5 @@
 #include "engine/engine_reference.h"
+#include "support/emulated_schedule.h"
 
 namespace foothill::test {
 namespace {
@@ -138,6 +139,7 @@ TEST(AttentionEngineOnEveryPath, BackwardMatchesTheReferenceWithAnyThreads) {
     const auto first = grads.Run(/*threads=*/0);
     grads.ExpectAccurate();
     if (!random.Chance(0.25)) return;
+    const EmulatedSchedule another(random.Between(1, 1000));
     EXPECT_TRUE(grads.Run(/*threads=*/1) == first);
   });
 }

@@ -5,95 +5,19 @@
 #include <set>
 #include <string_view>
 
-#include "aclnnop/aclnn_block_sparse_attention_grad.h"
 #include "foothill/foothill.h"
 #include "support/device.h"
-#include "support/sparse_scene.h"
+#include "support/sparse_grad.h"
 
 namespace foothill::test {
 namespace {
-
-// The backward call that goes with a scene's forward call.
-struct SparseGradCall {
-  SparseGradCall(const SparseScene& scene, Random& random) : forward(scene.call) {
-    const SparseCase& config = scene.config;
-    dout = scene.Make(config.type, scene.queries.ShapeWith(config.size));
-    dout->Write(scene.queries.Noise(config.size, 0, random));
-    dq = scene.Make(config.type, scene.queries.ShapeWith(config.size));
-    dk = scene.Make(config.type, scene.keys.ShapeWith(config.size));
-    dv = scene.Make(config.type, scene.keys.ShapeWith(config.size));
-  }
-
-  int Run(aclrtStream stream) {
-    const auto tensor = [](const std::optional<DeviceTensor>& given) { return given ? given->get() : nullptr; };
-    const auto array = [](const std::optional<Shape>& given) { return given ? IntArray(*given) : nullptr; };
-    uint64_t workspace_size = 0;
-    aclOpExecutor* executor = nullptr;
-    const int status = aclnnBlockSparseAttentionGradGetWorkspaceSize(
-        tensor(dout), tensor(forward.query), tensor(forward.key), tensor(forward.value), tensor(forward.output),
-        tensor(forward.lse), tensor(forward.block_mask), tensor(forward.token_mask), array(forward.block_shape).get(),
-        array(forward.query_lengths).get(), array(forward.key_lengths).get(), forward.query_layout->data(),
-        forward.key_layout->data(), forward.kv_heads, forward.mask_type, forward.scale, forward.tokens_before,
-        forward.tokens_after, tensor(dq), tensor(dk), tensor(dv), &workspace_size, &executor);
-    return status != 0 ? status : LaunchAndWait(aclnnBlockSparseAttentionGrad, workspace_size, executor, stream);
-  }
-
-  BlockSparseCall forward;
-  std::optional<DeviceTensor> dout, dq, dk, dv;
-};
-
-// The gradients by the chain rule in float64. Delta comes from the rounded output, which is all that the call is given.
-struct ReferenceGrads {
-  ReferenceGrads(const SparseScene& scene, const std::vector<double>& dout)
-      : dq(scene.q.size()), dk(scene.k.size()), dv(scene.v.size()) {
-    const int64_t size = scene.config.size;
-    const std::vector<double> output = scene.call.output->Read();
-    std::vector<double> exact_output(size);
-    scene.ForEachQuery([&](int64_t row, const std::vector<VisibleKey>& visible) {
-      const double lse = AttendRow(visible, size, exact_output.data());
-      const double* grad = &dout[row * size];
-      const double delta = Dot(grad, &output[row * size], size);
-      for (const VisibleKey& key : visible) {
-        const double weight = std::exp(key.score - lse);
-        const double factor = static_cast<float>(scene.config.scale) * weight;
-        const double score_grad = factor * (Dot(grad, key.value, size) - delta);
-        for (int64_t feature = 0; feature < size; ++feature) {
-          const int64_t i = row * size + feature;
-          const int64_t j = key.position * size + feature;
-          dv[j] += weight * grad[feature];
-          dq[i] += score_grad * scene.k[j];
-          dk[j] += score_grad * scene.q[i];
-        }
-        uncancelled += factor * factor * size * size;
-      }
-    });
-  }
-
-  std::vector<double> dq, dk, dv;
-  // The squared norm that dQ or dK would have, for normal inputs, if nothing cancelled in dP - delta. That difference
-  // is 0 for a row with one key, so its rounding error cannot be judged against the result alone.
-  double uncancelled = 0;
-};
-
-void ExpectGradNear(const DeviceTensor& actual, const std::vector<double>& expected, double least_squared_norm) {
-  const std::vector<double> values = actual.Read();
-  double squared_error = 0;
-  for (size_t index = 0; index < values.size(); ++index) squared_error += std::pow(values[index] - expected[index], 2);
-  const double norm =
-      std::sqrt(std::max(Dot(expected.data(), expected.data(), std::ssize(expected)), least_squared_norm));
-  EXPECT_LE(std::sqrt(squared_error), AccuracyBound(actual.type()) * norm);
-  EXPECT_TRUE(actual.GapsUntouched());
-}
 
 void ExpectGradsAccurate(const SparseCase& config, Random& random, aclrtStream stream) {
   const SparseScene scene(config, random);
   SparseGradCall call(scene, random);
   ASSERT_OK(scene.call.Run(stream));
   ASSERT_OK(call.Run(stream));
-  const ReferenceGrads expected(scene, call.dout->Read());
-  ExpectGradNear(*call.dq, expected.dq, expected.uncancelled);
-  ExpectGradNear(*call.dk, expected.dk, expected.uncancelled);
-  ExpectGradNear(*call.dv, expected.dv, 0);
+  ExpectGradsNear(call, ReferenceGrads(scene, call.dout->Read()));
 }
 
 TEST(SparseGradOnEveryPath, MatchesTheReferenceOnRandomCases) {
@@ -139,10 +63,13 @@ TEST(SparseGradOnEveryPath, WhatIsHiddenMayHoldNaN) {
         return index / 40 == 3 || index % 40 == 7 ? 1 : 0;
       });
       SparseGradCall call(scene, random);
+      const auto backward = [&] {
+        EXPECT_OK(call.Run(stream));
+        return std::array{call.dq->Read(), call.dk->Read(), call.dv->Read()};
+      };
       const auto grads = [&] {
         EXPECT_OK(scene.call.Run(stream));
-        EXPECT_OK(call.Run(stream));
-        return std::tuple(call.dq->Read(), call.dk->Read(), call.dv->Read());
+        return backward();
       };
       const auto spoil = [](const std::optional<DeviceTensor>& tensor, int64_t row) {
         std::vector<double> values = tensor->Read();
@@ -154,7 +81,13 @@ TEST(SparseGradOnEveryPath, WhatIsHiddenMayHoldNaN) {
       spoil(call.dout, 3);
       spoil(scene.call.key, 7);
       spoil(scene.call.value, 7);
-      EXPECT_TRUE(grads() == clean);
+      EXPECT_TRUE(backward() == clean);
+      // Hopper's forward kernel leaves a tile that meets NaN to another kernel, which rounds differently.
+      const bool redone = std::string_view(foothillGetKernelName(type)) == "cuda_wgmma";
+      const auto spoiled = grads();
+      for (size_t which = 0; which < 3; ++which) {
+        EXPECT_LE(RelativeL2(spoiled[which], clean[which]), redone ? AccuracyBound(type) : 0);
+      }
       spoil(scene.call.key, 8);
       EXPECT_TRUE(std::isnan(std::get<0>(grads())[0]));
     }
@@ -272,14 +205,6 @@ TEST(SparseGradOnEveryPath, HoldsTheDocumentedMemory) {
       EXPECT_NEAR((kibibytes_kept(type, 1 + 512, 1280) - base) / 512, 0.5, 0.05) << kernel;
     }
   });
-}
-
-TEST(SparseGrad, CudaRefusesItByName) {
-  if (!OnCuda()) GTEST_SKIP() << "the CPU backend has a backward pass";
-  const Device device;
-  Random random(1);
-  SparseGradCall call(SparseScene({.size = 128}, random), random);
-  EXPECT_REFUSED(call.Run(device.stream), 361001, "no backward pass for attention");
 }
 
 TEST(SparseGrad, TheThreadCountChangesNoBit) {

@@ -71,8 +71,21 @@ def test_what_the_gpu_lacks_is_named():
         block_sparse_attention(q, k, v, block_table=torch.tensor([[0], [1]]).int(), kv_lengths=[9, 9])
     with pytest.raises(ValueError, match="key is on the CPU"):
         block_sparse_attention(q, k.cpu(), v)
-    with pytest.raises(NotImplementedError, match="backward pass"):
-        block_sparse_attention(q.requires_grad_(), k, v).sum().backward()
+
+
+@pytest.mark.parametrize("size", [64, 128, 256])
+def test_gradients_are_the_cpus_and_repeat_bit_for_bit(size):
+    qkv, mask, dout = inputs(size=size), torch.rand(4, 3, 3) < 0.6, normal(2, 4, 300, size, dtype=torch.bfloat16)
+
+    def grads(arrays):
+        leaves = [array.detach().requires_grad_() for array in arrays]
+        out = block_sparse_attention(*leaves, mask, causal=True)
+        return torch.autograd.grad(out, leaves, dout.to(out))
+
+    exact = grads([array.float() for array in qkv])
+    for first, second, expected in zip(grads(on_gpu(qkv)), grads(on_gpu(qkv)), exact, strict=True):
+        assert torch.equal(first, second)
+        assert (first.float().cpu() - expected).norm() < 4e-3 * expected.norm()
 
 
 def test_masks_are_chosen_on_the_gpu():

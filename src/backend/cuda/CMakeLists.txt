@@ -21,7 +21,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 
 # Hopper's own instructions exist only in the target 90a, whose code runs on nothing else.
-set(hopper_kernel attention/sm90/kernel.cu)
+set(hopper_kernel attention/sm90/kernel.cu attention/backward/sm90/kernel.cu)
 add_library(foothill_cuda_sm90 OBJECT ${hopper_kernel})
 target_link_libraries(foothill_cuda_sm90 PRIVATE foothill_internal_headers)
 target_compile_options(foothill_cuda_sm90 PRIVATE -gencode=arch=compute_90a,code=sm_90a)
@@ -39,6 +39,8 @@ set_source_files_properties(${FOOTHILL_CUDA_KERNELS} PROPERTIES SKIP_UNITY_BUILD
 if(FOOTHILL_TESTS)  # attention uses every register, and a change that makes it spill or stall must not pass
   set_source_files_properties(attention/sm80/kernel.cu ${hopper_kernel} PROPERTIES
     COMPILE_OPTIONS "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error")
+  set_source_files_properties(attention/backward/fast_shape.cu attention/backward/general_shape.cu
+    attention/backward/bias_grad.cu PROPERTIES COMPILE_OPTIONS "-Xptxas=--warn-on-spills,--warning-as-error")
   set_target_properties(foothill_cuda_sm90 PROPERTIES
     CUDA_COMPILER_LAUNCHER ${PROJECT_SOURCE_DIR}/scripts/refuse-serialised-wgmma)
 endif()

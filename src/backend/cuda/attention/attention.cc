@@ -89,9 +89,4 @@ Prepared Prepare(AttentionProblem problem) {
                                });
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): as for every problem
-Prepared Prepare(AttentionGradProblem /*problem*/) {
-  Fail(Fault::kUnsupported, "the CUDA backend has no backward pass for attention; the CPU backend has");
-}
-
 }  // namespace foothill::cuda
