@@ -1,27 +1,19 @@
 // The elementwise operators' refusals, executors and aliasing.
 #include "support/device.h"
+#include "support/direct_call.h"
 #include "support/elementwise_doors.h"
 #include "support/tensor.h"
 
 namespace foothill::test::elementwise_calls {
 namespace {
 
+using direct::Holding;
+using direct::ScalarOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr int kNull = ACLNN_ERR_PARAM_NULLPTR;
 constexpr int kInvalid = ACLNN_ERR_PARAM_INVALID;
-
-template <class T>
-std::shared_ptr<aclScalar> ScalarOf(T value, aclDataType type = ACL_FLOAT) {
-  return {aclCreateScalar(&value, type), aclDestroyScalar};
-}
-
-DeviceTensor Holding(const std::vector<double>& values, aclDataType type = ACL_FLOAT) {
-  DeviceTensor tensor(type, {std::ssize(values)});
-  tensor.Write(values);
-  return tensor;
-}
 
 // Another view of a float32 tensor's storage.
 std::shared_ptr<aclTensor> ViewInto(const DeviceTensor& tensor, const Shape& shape, const Shape& strides,
@@ -134,6 +126,34 @@ TEST_F(ElementwiseCalls, UnsignedScalarsKeepTheirValue) {
     ASSERT_OK(Add(zero, one, out, ScalarOf(highest_bit, type)));
     EXPECT_THAT(out.Read(), ElementsAre(static_cast<double>(highest_bit)));
   }
+}
+
+TEST_F(ElementwiseCalls, ClampNeedsABoundThatItsTypeHolds) {
+  const DeviceTensor x = Holding({1, 200}, ACL_UINT8);
+  EXPECT_REFUSED(CALL_ACLNN(Clamp, x, nullptr, nullptr, x), kNull, "and so is the other bound");
+  EXPECT_REFUSED(CALL_ACLNN(InplaceClampMax, x, ScalarOf(300, ACL_INT32)), kInvalid, "outside the range of UINT8");
+}
+
+TEST_F(ElementwiseCalls, ScalarExponentsWithFunctorsOfTheirOwn) {
+  const DeviceTensor x = Holding({3, 0.25});
+  ASSERT_OK(CALL_ACLNN(InplacePowTensorScalar, x, ScalarOf(2.0F)));
+  EXPECT_THAT(x.Read(), ElementsAre(9, 0.0625));
+  ASSERT_OK(CALL_ACLNN(InplacePowTensorScalar, x, ScalarOf(0.5F)));
+  EXPECT_THAT(x.Read(), ElementsAre(3, 0.25));
+}
+
+TEST_F(ElementwiseCalls, AHalfIsNotGreaterThanTheNumberThatItWasMadeFrom) {
+  for (const aclDataType type : {ACL_FLOAT16, ACL_BF16}) {
+    const DeviceTensor x = Holding({0.3, 0.31}, type);  // 0.3 is rounded up
+    ASSERT_OK(CALL_ACLNN(InplaceGtScalar, x, ScalarOf(0.3F)));
+    EXPECT_THAT(x.Read(), ElementsAre(0, 1));
+  }
+}
+
+TEST_F(ElementwiseCalls, FloorDivisionSeesThroughARoundedQuotient) {
+  const DeviceTensor x = Holding({1, -1});
+  ASSERT_OK(CALL_ACLNN(InplaceDivMods, x, ScalarOf(0.1F), 2));
+  EXPECT_THAT(x.Read(), ElementsAre(9, -10));
 }
 
 TEST_F(ElementwiseCalls, BothInputsMayBroadcast) {

@@ -1,5 +1,10 @@
 // Every row of the elementwise table, against its reference.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
 #include "support/device.h"
+#include "support/direct_call.h"
 #include "support/elementwise_scene.h"
 
 namespace foothill::test {
@@ -46,6 +51,29 @@ TEST_F(LargeElementwiseOnEveryPath, EnoughForSeveralThreads) {
     const int64_t columns = random.OneOf({5, 100, 1001});
     CheckRandomElementwiseCall(doors, {3, 12000 / columns + 1, columns}, /*dense=*/seed % 3 == 1, random, stream);
   }
+}
+
+// Such an output is written past the caches, in whole lines. These rows start at every alignment.
+TEST_F(LargeElementwiseOnEveryPath, OutputsOfManyMegabytes) {
+  constexpr int64_t kColumns = 4099;
+  constexpr int64_t kPitch = kColumns + 2;
+  const DeviceTensor row(ACL_FLOAT, {kColumns});
+  const std::vector<double> values = row.Fill([next = 0]() mutable { return next++; });
+  const auto check = [&]<class T>(T poison, aclDataType type) {
+    constexpr int64_t kRows = (16 << 20) / sizeof(T) / kColumns + 1;
+    const DeviceTensor out(type, {kRows, kColumns}, {kPitch, 1});
+    const DeviceTensor repeated(ACL_FLOAT, out.shape(), {0, 1});
+    ASSERT_OK(aclSetRawTensorAddr(repeated.get(), row.storage()));
+    ASSERT_OK(type == ACL_FLOAT ? CALL_ACLNN(Abs, repeated, out) : CALL_ACLNN(Cast, repeated, type, out));
+    std::vector<T> expected(values.begin(), values.end());
+    expected.resize(kPitch, poison);
+    const std::vector<std::byte> bytes = out.ReadStorage();
+    for (size_t first = 0; first < bytes.size(); first += kPitch * sizeof(T)) {
+      ASSERT_EQ(std::memcmp(&bytes[first], expected.data(), std::min(kPitch * sizeof(T), bytes.size() - first)), 0);
+    }
+  };
+  check(std::bit_cast<float>(-1), ACL_FLOAT);
+  check(int64_t{-1}, ACL_INT64);
 }
 
 }  // namespace

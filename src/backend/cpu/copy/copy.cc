@@ -14,11 +14,8 @@
 namespace foothill::cpu {
 namespace {
 
-constexpr std::array kCopyKernelsOf = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, kCopyKernels)};
-
 constexpr int64_t kWidestElement = 8;
 constexpr int64_t kCopyItemBytes = 256 << 10;  // about as long to copy as a thread takes to wake
-constexpr int64_t kStreamedBytes = 16 << 20;   // an output that would not stay in the cache beside its input
 constexpr int64_t kTransposedRows = 256;       // a line of each stays in the first-level cache
 constexpr int64_t kCrossedSide = 32;           // the same with no padded buffer, where strides may share a cache set
 
@@ -121,12 +118,11 @@ class BlockedCopy {
   }
 
   bool Streams(int64_t column_bytes) const {
-    constexpr int64_t kShortestRun = 512;
     const int64_t row_bytes = columns_.count * column_bytes;
     uint64_t places = reinterpret_cast<uintptr_t>(copy_.to) | rows_.to_stride;
     for (const CopyAxis& axis : copy_.axes) places |= axis.to_stride;
     return kernels_.flush != nullptr && bytes_ >= kStreamedBytes && (places & (column_bytes - 1)) == 0 &&
-           row_bytes * (rows_.to_stride == row_bytes ? rows_.count : 1) >= kShortestRun;
+           row_bytes * (rows_.to_stride == row_bytes ? rows_.count : 1) >= kShortestStreamedRun;
   }
 
   // Blocks have about `block_bytes`, and `least_rows` rows if there are so many. The last along each axis takes the
@@ -174,7 +170,7 @@ class BlockedCopy {
   }
 
   const Workers& workers_;
-  const CopyKernels& kernels_ = *kCopyKernelsOf[VectorTarget().index];
+  const CopyKernels& kernels_ = ActiveCopyKernels();
   StridedCopy copy_;  // its axes are those that are neither rows nor columns
   const int64_t size_;
   const int64_t bytes_;

@@ -14,6 +14,10 @@ namespace foothill::cpu {
 // The vector width that every target can shuffle bytes within.
 inline constexpr int64_t kShuffleBytes = 16;
 
+// An output of this size would not stay in the cache beside its input, so its long runs are written past it.
+inline constexpr int64_t kStreamedBytes = 16 << 20;
+inline constexpr int64_t kShortestStreamedRun = 512;
+
 // How to collect 16 consecutive bytes of the output from a few loads. This one recipe covers reversals, steps, picking
 // or reordering channels, and interleaving planes.
 struct ByteShuffle {
@@ -52,5 +56,10 @@ struct CopyKernels {
 };
 
 FOOTHILL_FLOAT_TARGETS(FOOTHILL_DECLARE_KERNEL, extern const CopyKernels kCopyKernels)
+
+inline const CopyKernels& ActiveCopyKernels() {
+  constexpr std::array kOfTarget = {FOOTHILL_FLOAT_TARGETS(FOOTHILL_KERNEL_ADDRESS, kCopyKernels)};
+  return *kOfTarget[VectorTarget().index];
+}
 
 }  // namespace foothill::cpu

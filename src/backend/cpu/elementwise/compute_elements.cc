@@ -86,9 +86,22 @@ class SpanLoop {
   const Value* Read(int input, Value* room) {
     const LoopOperand& operand = loop_.inputs[input];
     if (operand.source == LoopOperand::Source::kScalar) return staged_[input].data();
+    if (streams_) PrefetchPastSpan(operand);
     if (const Value* direct = Direct(operand)) return direct;
     Stage(operand, room);
     return room;
+  }
+
+  // Memory would otherwise idle while a span is computed and written.
+  void PrefetchPastSpan(const LoopOperand& operand) const {
+    constexpr int64_t kAhead = 2048;
+    if (operand.data == nullptr || operand.strides[0] != 1) return;
+    const int64_t size = SizeOf(operand.type);
+    // An integer, because the address may lie outside the tensor.
+    const uintptr_t first = reinterpret_cast<uintptr_t>(operand.data) + span_.OffsetIn(operand) * size + kAhead;
+    for (int64_t byte = 0; byte < span_.count() * size; byte += kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const void*>(first + byte));  // NOLINT(performance-no-int-to-ptr)
+    }
   }
 
   HWY_NOINLINE void Stage(const LoopOperand& operand, Value* to) const {

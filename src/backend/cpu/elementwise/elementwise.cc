@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/cpu/copy/kernels.h"
 #include "backend/cpu/prepare.h"
 #include "backend/elementwise/loop_kernel.h"
 #include "core/arithmetic.h"
@@ -10,10 +11,9 @@
 namespace foothill::cpu {
 namespace {
 
-// An output that would not stay in the cache is written past it, unless the loop reads those very lines.
+// In place, the output's lines are in the cache anyway.
 bool StreamsOutput(const ElementwiseLoop& loop) {
-  constexpr int64_t kLeastBytes = 16 << 20;
-  return loop.output.strides[0] == 1 && loop.elements * SizeOf(loop.output.type) >= kLeastBytes &&
+  return loop.output.strides[0] == 1 && loop.elements * SizeOf(loop.output.type) >= kStreamedBytes &&
          std::ranges::count(loop.inputs, loop.output.data, &LoopOperand::data) == 0;
 }
 

@@ -34,16 +34,20 @@ class VectorMath {
 
   static HWY_INLINE Floats Exp(Floats x) {
     const auto [n, rest] = ReduceByLn2(Clamp(x, -105, 89));  // past these the result is 0 or infinite
+    const Floats power = Splat(1) + Expm1NearZero(rest);
+#if HWY_TARGET <= HWY_AVX3
+    return Floats{_mm512_scalef_ps(power.raw, n.raw)};
+#else
     // 2^n may be no float, so it comes as two factors.
-    const Words exponents = n + hn::Set(WordTag(), 2 * 127);
+    const Words exponents = WordsOf(n, 2 * 127);
     const Words half = hn::ShiftRight<1>(exponents);
-    return (Splat(1) + Expm1NearZero(rest)) * FromBits(hn::ShiftLeft<23>(half)) *
-           FromBits(hn::ShiftLeft<23>(exponents - half));
+    return power * FromBits(hn::ShiftLeft<23>(half)) * FromBits(hn::ShiftLeft<23>(exponents - half));
+#endif
   }
 
   static HWY_INLINE Floats Expm1(Floats x) {
     const auto [n, rest] = ReduceByLn2(Clamp(x, -30, 89));
-    const Floats half_power = FromBits(hn::ShiftLeft<23>(n + hn::Set(WordTag(), 126)));
+    const Floats half_power = FromBits(hn::ShiftLeft<23>(WordsOf(n, 126)));
     return hn::MulAdd(half_power, Expm1NearZero(rest), half_power - Splat(0.5F)) * Splat(2);
   }
 
@@ -102,10 +106,15 @@ class VectorMath {
 
  private:
   static constexpr float kFarthestAngle = 39000;  // that Highway reduces well
+  static constexpr float kRounder = 0x1.8p23F;    // a sum with it has no bits for a fraction
 
-  // Min and Max would lose a NaN on some targets.
+  // A NaN stays. On x86, Min and Max then give their second operand.
   static HWY_INLINE Floats Clamp(Floats x, float low, float high) {
+#if HWY_TARGET <= HWY_AVX2
+    return hn::Min(Splat(high), hn::Max(Splat(low), x));
+#else
     return Select(x < Splat(low), Splat(low), Select(x > Splat(high), Splat(high), x));
+#endif
   }
 
   // From the highest power down.
@@ -116,19 +125,22 @@ class VectorMath {
     return sum;
   }
 
+  // For a small whole number. Unlike a conversion, it spends nothing on those that are out of range.
+  static HWY_INLINE Words WordsOf(Floats whole, float plus) {
+    return BitsOf(whole + Splat(kRounder + plus)) - BitsOf(Splat(kRounder));
+  }
+
   // x = n ln 2 + rest
   struct Reduced {
-    Words n;
+    Floats n;
     Floats rest;
   };
 
   static HWY_INLINE Reduced ReduceByLn2(Floats x) {
-    const Floats magic = Splat(0x1.8p23F);
-    const Floats shifted = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), magic);
-    const Floats n = shifted - magic;
+    const Floats n = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), Splat(kRounder)) - Splat(kRounder);
     constexpr float kLn2High = 0x1.62Ep-1F;  // short, so that its product with n is exact
     constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
-    return {BitsOf(shifted) - BitsOf(magic), hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x))};
+    return {n, hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x))};
   }
 
   // Taylor's series, for |x| up to ln 2 / 2.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "backend/cpu/copy/kernels.h"
 #include "backend/cpu/index/moves.h"
 #include "backend/cpu/prepare.h"
 #include "core/arithmetic.h"
@@ -26,6 +27,13 @@ void MoveRuns(std::byte* to, const std::byte* from, std::span<const SliceMove> m
     default:
       for (const SliceMove move : moves) std::memmove(to + move.to, from + move.from, bytes);
   }
+}
+
+void StreamRuns(std::byte* to, const std::byte* from, std::span<const SliceMove> moves, int64_t bytes) {
+  const CopyKernels& kernels = ActiveCopyKernels();
+  for (const SliceMove move : moves)
+    kernels.runs({to + move.to, from + move.from, {}, {bytes, 1, 1}, /*streams=*/true});
+  kernels.flush();
 }
 
 // Whether threads may share the moves, which needs each place to be written once. For large slices it makes that so.
@@ -60,6 +68,10 @@ void RunIndex(const IndexProblem& problem, const Workers& workers) {
   const int64_t moves_each = shared ? std::min(per_item, std::ssize(moves)) : std::ssize(moves);
   const int64_t runs_each = CeilDiv(per_item, moves_each);
   const int64_t move_groups = CeilDiv(std::ssize(moves), moves_each);
+  const bool streams = run_bytes >= kShortestStreamedRun &&
+                       runs * run_bytes >= CeilDiv(kStreamedBytes, std::ssize(moves)) &&
+                       ActiveCopyKernels().runs != nullptr;
+  const auto move_runs = streams ? StreamRuns : MoveRuns;
   workers.ParallelFor(move_groups * CeilDiv(runs, runs_each), [&](int64_t item) {
     const auto rest = std::span(moves).subspan(item % move_groups * moves_each);
     const int64_t first_run = item / move_groups * runs_each;
@@ -70,7 +82,7 @@ void RunIndex(const IndexProblem& problem, const Workers& workers) {
         to += outer % slice.axes[axis].count * slice.axes[axis].to_stride;
         from += outer % slice.axes[axis].count * slice.axes[axis].from_stride;
       }
-      MoveRuns(to, from, rest.first(std::min(moves_each, std::ssize(rest))), run_bytes);
+      move_runs(to, from, rest.first(std::min(moves_each, std::ssize(rest))), run_bytes);
     }
   });
 }

@@ -1,9 +1,16 @@
 #include "backend/cpu/index/moves.h"
 
+#include "backend/index_failure.h"
 #include "core/error.h"
 
 namespace foothill::cpu {
 namespace {
+
+[[noreturn]] void FailIndexLaunch(const IndexProblem& problem, int64_t position = 0, int64_t number = 0) {
+  Fail(Fault::kKernelFailed, "{}",
+       fmt::format(fmt::runtime(IndexFailureText(problem.kind)), problem.picked_count, position, number,
+                   fmt::arg("name", problem.index_name)));
+}
 
 // Calls visit(position, number, offset of the listed slice in elements).
 template <class Number, class Visit>
@@ -37,10 +44,7 @@ std::vector<SliceMove> MovesOfIndices(const IndexProblem& problem) {
   const bool gathers = problem.kind == IndexProblem::Kind::kGather;
   std::vector<SliceMove> moves(problem.index.elements());
   ForEachSliceNumber<Number>(problem, [&](int64_t position, int64_t number, int64_t listed) {
-    if (number < lowest || number >= count) {
-      Fail(Fault::kKernelFailed, "element {} of {} is {}, which is outside a dim of size {}", +position,
-           problem.index_name, +number, +count);
-    }
+    if (number < lowest || number >= count) FailIndexLaunch(problem, position, number);
     const int64_t picked = (number < 0 ? number + count : number) * pitch;
     moves[position] = gathers ? SliceMove{listed * size, picked} : SliceMove{picked, listed * size};
   });
@@ -50,17 +54,13 @@ std::vector<SliceMove> MovesOfIndices(const IndexProblem& problem) {
 template <class Number>
 std::vector<SliceMove> MovesOfCounts(const IndexProblem& problem) {
   const int64_t size = SizeOf(problem.to.type);
-  const auto fail = [&] {
-    Fail(Fault::kKernelFailed, "{} must hold counts from 0 that add up to {}, which is outputSize", problem.index_name,
-         problem.picked_count);
-  };
   std::vector<SliceMove> moves;
   moves.reserve(problem.picked_count);
   ForEachSliceNumber<Number>(problem, [&](int64_t /*position*/, int64_t copies, int64_t listed) {
-    if (copies < 0 || copies > problem.picked_count - std::ssize(moves)) fail();
+    if (copies < 0 || copies > problem.picked_count - std::ssize(moves)) FailIndexLaunch(problem);
     for (; copies > 0; --copies) moves.push_back({std::ssize(moves) * problem.picked_stride * size, listed * size});
   });
-  if (std::ssize(moves) != problem.picked_count) fail();
+  if (std::ssize(moves) != problem.picked_count) FailIndexLaunch(problem);
   return moves;
 }
 

@@ -7,7 +7,13 @@ namespace foothill::cuda {
 namespace {
 
 void CopyViewsApart(const TensorView& to, const TensorView& from, const GpuStream& stream) {
-  StridedCopy copy = MergeAxes(to, from, kWidestAccess);
+  Check(LaunchCopy(AlignedCopy(to, from, kWidestAccess), stream.handle), "launch a copy");
+}
+
+}  // namespace
+
+StridedCopy AlignedCopy(const TensorView& to, const TensorView& from, int64_t widest_element) {
+  StridedCopy copy = MergeAxes(to, from, widest_element);
   // A complex number may be aligned only as its parts are.
   const bool aligned =
       (reinterpret_cast<uintptr_t>(copy.to) | reinterpret_cast<uintptr_t>(copy.from)) % copy.element_bytes == 0;
@@ -15,10 +21,8 @@ void CopyViewsApart(const TensorView& to, const TensorView& from, const GpuStrea
     copy.element_bytes /= 2;
     copy.axes.push_back({2, copy.element_bytes, copy.element_bytes});
   }
-  Check(LaunchCopy(copy, stream.handle), "launch a copy");
+  return copy;
 }
-
-}  // namespace
 
 void RunCopy(const CopyProblem& problem, const GpuStream& stream) {
   const auto& [to, from] = problem;

@@ -149,6 +149,7 @@ inline int __any_sync(unsigned /*mask*/, int vote) { return emulator::Ballot(vot
 
 inline int atomicAdd(int* to, int value) { return std::exchange(*to, *to + value); }
 inline int atomicCAS(int* to, int expected, int value) { return std::exchange(*to, *to == expected ? value : *to); }
+inline unsigned atomicMax(unsigned* to, unsigned value) { return std::exchange(*to, *to < value ? value : *to); }
 inline void __threadfence_system() {}
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
