@@ -30,21 +30,6 @@ bool LieEvenly(const std::vector<Sequence>& sequences) {
                                               sequence.first_query == index * each.first_query &&
                                               sequence.first_key == index * each.first_key;
                                      });
-<<<<<<< HEAD
-=======
-=======
-  return sequences.size() < 2 || std::ranges::all_of(
-                                     sequences,
-                                     [&](const Sequence& sequence) {
-                                       const int64_t index = &sequence - sequences.data();
-                                       const Sequence& each = sequences[1];
-                                       return sequence.queries == each.queries && sequence.keys == each.keys &&
-                                              sequence.padding == each.padding &&
-                                              sequence.first_query == index * each.first_query &&
-                                              sequence.first_key == index * each.first_key;
-                                     });
->>>>>>> theirs
->>>>>>> c82f01e (Compile any number of packed sequences once, and document the drop-ins)
 }
 
 }  // namespace
@@ -120,14 +105,6 @@ SequenceTable SequenceLayout::Prepare(const AttentionProblem& bound, std::byte* 
     Check(
         LaunchLengths({table, entries, bound.device_lengths, tiling_, alarm("queries"), alarm("keys")}, stream.handle),
         "launch the reading of the lengths");
-<<<<<<< HEAD
-=======
-=======
-    Check(
-        LaunchLengths({table, entries, bound.device_lengths, tiling_, alarm("queries"), alarm("keys")}, stream.handle),
-        "launch the reading of the lengths");
->>>>>>> theirs
->>>>>>> c82f01e (Compile any number of packed sequences once, and document the drop-ins)
     table.entries = entries;
   }
   if (bound.pages.present()) {
