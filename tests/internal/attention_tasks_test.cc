@@ -99,7 +99,7 @@ TEST(AttentionTasks, OneQuerySplitsItsKeys) {
   AttentionProblem problem = ProblemOf(4, 1, 1);
   problem.sequences[0].keys = 40000;
   std::vector<AttentionTask> tasks = CutIntoTasks(problem, 8);
-  const KeySplits splits(problem, tasks);
+  const KeySplits splits(problem, MaskTiles(problem), tasks);
   EXPECT_EQ(tasks.size(), 64);
 }
 

@@ -35,9 +35,7 @@ HWY_NOINLINE int64_t AddDenseSquares(TokenMask::Meaning meaning, const LaneRows&
           const auto zero = (BitsOf(word) & hn::Set(WordTag(), 0xFFU << 8 * part)) == hn::Zero(WordTag());
           Store(hn::IfThenElse(hn::Xor(hn::RebindMask(FloatTag(), zero), zero_hides), Load(to), hidden), to);
         } else {
-          const Floats bias = kPerWord == 1 ? word
-                              : part == 0   ? FromBits(hn::ShiftLeft<16>(BitsOf(word)))
-                                            : FromBits(BitsOf(word) & hn::Set(WordTag(), 0xFFFF0000));
+          const Floats bias = kPerWord == 1 ? word : BfloatOfPair(word, part);
           Store(kOverwrites ? bias * Splat(kLog2E)
                             : hn::IfThenElse(bias <= limit, hidden, Load(to) + InPowersOfTwo(bias)),
                 to);
@@ -49,26 +47,33 @@ HWY_NOINLINE int64_t AddDenseSquares(TokenMask::Meaning meaning, const LaneRows&
 }
 
 // Transpose, for only the first `count` rows: they become as many lines, in which the rows repeat for each key.
-HWY_INLINE void InterleaveMaskRows([[maybe_unused]] Square& rows, [[maybe_unused]] int64_t count) {
+template <int kCount = kLanes>
+HWY_NOINLINE void InterleaveMaskRows([[maybe_unused]] Square& rows, [[maybe_unused]] int64_t count) {
 #if HWY_TARGET != HWY_SCALAR
-  for (int round = 1; round < kLanes && count > 1; round *= 2) {
-    std::array<Floats, kLanes / 2> odd;
-    for (int64_t pair = 0; pair < count / 2; ++pair) {
-      odd[pair] = hn::ConcatOdd(FloatTag(), rows[2 * pair + 1], rows[2 * pair]);
-      rows[pair] = hn::ConcatEven(FloatTag(), rows[2 * pair + 1], rows[2 * pair]);
+  if constexpr (kCount > 1) {
+    if (count < kCount) return InterleaveMaskRows<kCount / 2>(rows, count);
+    std::array<Floats, kCount> lines;
+    FOOTHILL_UNROLL
+    for (int line = 0; line < kCount; ++line) lines[line] = rows[line];
+    FOOTHILL_UNROLL
+    for (int round = 1; round < kLanes; round *= 2) {
+      const std::array<Floats, kCount> before = lines;
+      FOOTHILL_UNROLL
+      for (int pair = 0; pair < kCount / 2; ++pair) {
+        lines[pair] = hn::ConcatEven(FloatTag(), before[2 * pair + 1], before[2 * pair]);
+        lines[pair + kCount / 2] = hn::ConcatOdd(FloatTag(), before[2 * pair + 1], before[2 * pair]);
+      }
     }
     FOOTHILL_UNROLL
-    for (int pair = 0; pair < kLanes / 2; ++pair) {
-      if (pair < count / 2) rows[count / 2 + pair] = odd[pair];
-    }
+    for (int line = 0; line < kCount; ++line) rows[line] = lines[line];
   }
 #endif
 }
 
 // For one vector of rows, whose scores of the first of the `keys` keys are at `to`.
 template <class T>
-HWY_NOINLINE void AddMaskRows(const TokenMask& mask, const LaneRows& rows, int64_t keys, const Scores& scores,
-                              float* to, bool overwrites) {
+HWY_NOINLINE void AddMaskRows(const TokenMask mask, const LaneRows& rows, int64_t keys, const Scores& scores, float* to,
+                              bool overwrites) {
   constexpr bool kBytes = sizeof(T) == 1;
   const int64_t period = scores.period;
   int64_t key = 0;
@@ -81,7 +86,7 @@ HWY_NOINLINE void AddMaskRows(const TokenMask& mask, const LaneRows& rows, int64
   for (; key < keys; key += kLanes) {
     Square biases;
     for (int64_t lane = 0; lane < period; ++lane) biases[lane] = LoadMaskBias<T>(mask, rows[lane], key, keys);
-    InterleaveMaskRows(biases, period);
+    if (period > 1) InterleaveMaskRows(biases, period);
     const int64_t lines = scores.LinesOf(std::min(kLanes, keys - key));
     for (int64_t line = 0; line < lines; ++line, to += scores.pitch) {
       Store(overwrites ? biases[line] : AddBias(Load(to), biases[line]), to);

@@ -42,7 +42,7 @@ void RunChecked(const AttentionProblem& problem, const Workers& workers) {
   const ThinAttention& thin = *kThinKernels[problem.input_type == DType::kInt8 ? VectorTarget().index : target.index];
   std::vector<AttentionTask> tasks = CutIntoTasks(problem, thin.most_rows);
   JoinNeighbouringHeads(problem, tasks);
-  const KeySplits splits(problem, tasks);
+  const KeySplits splits(problem, tiles, tasks);
   OrderTasks(problem, tiles, workers.threads(), tasks);
   workers.ParallelForLookingAhead(std::ssize(tasks), [&](int64_t index, Workers::NextItem next_index) {
     const AttentionTask& task = tasks[index];

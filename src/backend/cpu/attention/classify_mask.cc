@@ -37,6 +37,11 @@ void ClassifyMask(const MaskSummary::Strip& strip) {
   WithElement(strip.mask.type, [&]<class T>(T) {
     for (int64_t begin = strip.seen.begin / kLanes * kLanes, end = 0; begin < strip.seen.end; begin = end) {
       end = std::min((begin / kStepKeys + 1) * kStepKeys, RoundUp(strip.seen.end, kLanes));
+      for (const int64_t edge : {begin, end - kLanes}) {  // for the next strip
+        const int64_t below = strip.group.first_query + strip.group.queries;
+        __builtin_prefetch(reinterpret_cast<const T*>(strip.mask.values.data) +
+                           strip.mask.Offset(strip.group.sequence, strip.group.first_head, below, edge));
+      }
       MaskSummary::Tile tile;
       int64_t key = begin;
       while (key < end && !ClassifyColumns<T>(strip, key, tile)) key += kLanes;

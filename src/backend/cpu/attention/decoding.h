@@ -20,10 +20,10 @@ struct SplitGroup {
   int64_t parts;
 };
 
-// If there are too few tasks for a large machine, splits their keys. The split depends on shapes alone.
+// If there are too few tasks for a large machine, splits their keys. The split depends on shapes and masks alone.
 class KeySplits {
  public:
-  KeySplits(const AttentionProblem& problem, std::vector<AttentionTask>& tasks);
+  KeySplits(const AttentionProblem& problem, const MaskTiles& tiles, std::vector<AttentionTask>& tasks);
 
   const std::vector<SplitGroup>& groups() const { return groups_; }
 

@@ -15,10 +15,33 @@ inline constexpr int64_t kScorePitch = SpreadPitch(kPanelRows);
 inline constexpr int kPanelVectors = kPanelRows / kLanes;
 using PanelSums = std::array<Floats, kPanelVectors>;
 
-// With kAdds, `weights` comes holding what is added to each score. A line of it is read before it is overwritten.
-template <int kDegree, bool kCaps, bool kAdds, class Between>
-HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const float* scale, const float* origin, float cap,
-                                           float* weights, const Between& between) {
+// How a step's added terms come. Both ways use the weights' own lines, each of which is read before it is overwritten.
+enum class AddedTerms : uint8_t {
+  kNone,
+  kLaidOut,    // by WriteAddedTerms
+  kBiasCells,  // a dense bfloat16 bias alone, which is turned between the tiles and keeps its pairs of keys as cells
+};
+
+struct DirectRows {
+  const float* scale;
+  const float* origin;
+  float cap;
+  const std::byte* const* bias;  // for kBiasCells
+};
+
+// The cells of kVectorParts keys, for one vector of rows.
+HWY_INLINE void TurnBiasCells(const std::byte* const* rows, int64_t key, int64_t vector, float* lines) {
+  Square cells;
+  FOOTHILL_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) cells[lane] = LoadCells(rows[vector * kLanes + lane], key / kCellDepth);
+  Transpose(cells);
+  FOOTHILL_UNROLL
+  for (int line = 0; line < kLanes; ++line) Store(cells[line], lines + line * kScorePitch + vector * kLanes);
+}
+
+template <int kDegree, bool kCaps, AddedTerms kTerms, class Between>
+HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const DirectRows rows, float* weights,
+                                           const Between& between) {
   const float* added = weights;
   product.left_depth_step = 1;
   product.right_pitch = PanelPitch(kPanelRows);
@@ -36,13 +59,18 @@ HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const float* scale, 
         FOOTHILL_UNROLL
         for (int part = 0; part < kCellDepth; ++part) {
           const int index = line * kCellDepth + part;
+          Floats offset = Load(rows.origin + vector * kLanes);
+          if constexpr (kTerms == AddedTerms::kLaidOut) {
+            offset = offset - Load(added + index * kScorePitch + vector * kLanes);
+          } else if constexpr (kTerms == AddedTerms::kBiasCells) {
+            const Floats bias = BfloatOfPair(Load(weights + line * kScorePitch + vector * kLanes), part);
+            offset = hn::NegMulAdd(bias, Splat(kLog2E), offset);
+          }
+          // A hidden key's NaN is not hidden here. It spoils the sums, and the step starts again.
           const Floats dot = dots[index][vector];
-          const Floats term = kAdds ? Load(added + index * kScorePitch + vector * kLanes) : Zeros();
-          const Floats offset = kAdds ? Load(origin + vector * kLanes) - term : Load(origin + vector * kLanes);
-          const Floats factor = Load(scale + vector * kLanes);
-          parts[part] = Exp2OfDegree<kDegree>(kCaps ? hn::MulSub(CapTanh(dot * factor), Splat(cap), offset)
-                                                    : hn::MulSub(dot, factor, offset));
-          if constexpr (kAdds) parts[part] = hn::IfThenElseZero(term != Splat(-kInfinity), parts[part]);
+          const Floats scale = Load(rows.scale + vector * kLanes);
+          parts[part] = Exp2OfDegree<kDegree>(kCaps ? Capped(dot * scale, Splat(rows.cap), offset)
+                                                    : hn::MulSub(dot, scale, offset));
         }
         const Floats cells = MakeCells(parts);
         sums[vector] = kCellDepth == 2 ? AddPairs(sums[vector], cells) : sums[vector] + cells;
@@ -53,9 +81,35 @@ HWY_NOINLINE PanelSums MultiplyIntoWeights(Product product, const float* scale, 
     added += kKeys * kScorePitch;
     weights += kKeys / kCellDepth * kScorePitch;
   };
-  while (product.rows - key >= 2 * kTileRows || key % 4 != 0) take.template operator()<kTileRows>();
-  while (key < product.rows) take.template operator()<4>();
+  if constexpr (kTerms == AddedTerms::kBiasCells) {
+    static_assert(2 * kLanes == kPanelVectors * kTileRows + 2 * 4);
+    for (int vector = 0; vector < kPanelVectors; ++vector) TurnBiasCells(rows.bias, 0, vector, weights);
+    while (key < product.rows) {
+      const int64_t next = key + kVectorParts;
+      float* next_lines = weights + kLanes * kScorePitch;
+#pragma GCC unroll 1
+      for (int vector = 0; vector < kPanelVectors; ++vector) {
+        if (next < product.rows) TurnBiasCells(rows.bias, next, vector, next_lines);
+        take.template operator()<kTileRows>();
+      }
+#pragma GCC unroll 1
+      while (key < next) take.template operator()<4>();
+    }
+  } else {
+    while (product.rows - key >= 2 * kTileRows || key % 4 != 0) take.template operator()<kTileRows>();
+    while (key < product.rows) take.template operator()<4>();
+  }
   return sums;
+}
+
+inline AddedTerms AddedTermsOf(const TaskRows& rows, const KeyStep& keys) {
+  const TokenMask& bias = rows.problem.modifiers.bias;
+  const bool others = !keys.masked.empty() || !keys.patterned.empty() ||
+                      rows.problem.modifiers.position_bias.distance != PositionBias::Distance::kNone;
+  if (!others && keys.biased.empty()) return AddedTerms::kNone;
+  const bool in_cells = kCellDepth == 2 && bias.type == DType::kBfloat16 && bias.values.feature_stride == 1 &&
+                        keys.biased.size() == keys.size() && keys.size() % kVectorParts == 0;
+  return in_cells && !others && rows.cap == 0 ? AddedTerms::kBiasCells : AddedTerms::kLaidOut;
 }
 
 // Does the work of the product and of SoftmaxStep, or returns false with the rows as they were.
@@ -63,17 +117,30 @@ template <class Between>
 bool TryDirectWeights(TaskRows& rows, const Scores& scores, const Product& product, const Between& between) {
   constexpr float kLargestSum = 0x1p32F;  // leaves float32 room to multiply by the values
   const int64_t first = scores.first_row;
-  const bool adds =
-      scores.keys.reads_masks() || rows.problem.modifiers.position_bias.distance != PositionBias::Distance::kNone;
-  if (adds) WriteAddedTerms(rows, scores);
+  const AddedTerms terms = AddedTermsOf(rows, scores.keys);
+  std::array<const std::byte*, kPanelRows> bias_rows;
+  if (terms == AddedTerms::kLaidOut) {
+    WriteAddedTerms(rows, scores);
+  } else if (terms == AddedTerms::kBiasCells) {
+    const MaskRows bias(rows.problem.modifiers.bias, rows.group.sequence, scores.keys.begin);
+    for (int64_t row = 0; row < kPanelRows; ++row)
+      bias_rows[row] = bias.At(rows.HeadAt(first + row), rows.position[first + row]);
+  }
   PanelSums sums;
   WithSoftmaxDegree(rows.problem.input_type, [&]<int kDegree>() {
-    const auto run = [&]<bool kCaps, bool kAdds>() {
-      sums = MultiplyIntoWeights<kDegree, kCaps, kAdds>(product, &rows.scale[first], &rows.maximum[first], rows.cap,
-                                                        scores.data, between);
+    const auto run = [&]<bool kCaps, AddedTerms kTerms>() {
+      // With float cells, a step with more to do than the plain one is compiled for only the highest degree.
+      constexpr int kUsed = kCellDepth == 1 && (kCaps || kTerms != AddedTerms::kNone) ? 5 : kDegree;
+      sums = MultiplyIntoWeights<kUsed, kCaps, kTerms>(
+          product, {&rows.scale[first], &rows.maximum[first], rows.cap, bias_rows.data()}, scores.data, between);
     };
-    if (rows.cap == 0) return adds ? run.template operator()<false, true>() : run.template operator()<false, false>();
-    adds ? run.template operator()<true, true>() : run.template operator()<true, false>();
+    using enum AddedTerms;
+    if constexpr (kCellDepth == 2) {
+      if (terms == kBiasCells) return run.template operator()<false, kBiasCells>();
+    }
+    if (rows.cap == 0)
+      return terms == kNone ? run.template operator()<false, kNone>() : run.template operator()<false, kLaidOut>();
+    terms == kNone ? run.template operator()<true, kNone>() : run.template operator()<true, kLaidOut>();
   });
   if (!hn::AllTrue(FloatTag(), sums[0] + sums[1] + sums[2] + sums[3] < Splat(kLargestSum))) return false;
   for (int64_t vector = 0, lane = first; vector < kPanelVectors; ++vector, lane += kLanes) {

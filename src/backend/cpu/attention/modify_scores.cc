@@ -25,7 +25,7 @@ HWY_INLINE void ChangeScores(const Scores& scores, const MakeChange& make_change
 
 void CapScores(const TaskRows& rows, const Scores& scores) {
   ChangeScores(scores, [&](int64_t) {
-    return [cap = Splat(rows.cap)](Floats score, Ints) FOOTHILL_INLINE_LAMBDA { return cap * CapTanh(score); };
+    return [cap = Splat(rows.cap)](Floats score, Ints) FOOTHILL_INLINE_LAMBDA { return Capped(score, cap); };
   });
 }
 

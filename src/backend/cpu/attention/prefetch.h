@@ -91,25 +91,30 @@ class RowPrefetcher {
 class MaskPrefetcher {
  public:
   // So that `calls` calls of Advance fetch everything.
-  void Plan(const TaskRows& rows, const KeyStep& step, int64_t first_row, int64_t calls) {
+  void Plan(const AttentionProblem& problem, const QueryGroup& group, const KeyStep& step, int64_t first_row,
+            int64_t calls) {
     count_ = done_ = 0;
     const bool biased = !step.biased.empty();
-    const TokenMask& mask = biased ? rows.problem.modifiers.bias : rows.problem.mask;
+    const TokenMask& mask = biased ? problem.modifiers.bias : problem.mask;
     const KeyRange keys = biased ? step.biased : step.masked;
     if (keys.empty() || mask.values.token_stride == 0 || mask.group_stride != TokenMask::kGroup) return;
-    const MaskRows source(mask, rows.group.sequence, keys.begin);
+    const MaskRows source(mask, group.sequence, keys.begin);
     bytes_ = keys.size() * source.element_size();
-    for (int64_t row = first_row; row < std::min(first_row + kPanelRows, rows.group.rows()); ++row) {
-      starts_[count_++] = source.At(rows.HeadAt(row), rows.position[row]);
+    const int64_t rows = std::min(kPanelRows, group.rows() - first_row);
+    for (int64_t query = group.QueryOf(first_row), head = group.HeadOf(first_row); count_ < rows; ++query) {
+      for (; head < group.first_head + group.heads && count_ < rows; ++head) starts_[count_++] = source.At(head, query);
+      head = group.first_head;
     }
     per_call_ = CeilDiv(count_, calls);
   }
 
   HWY_INLINE void Advance() {
-    if (done_ == count_) return;
+    if (HWY_LIKELY(done_ == count_)) return;
     for (const int64_t end = std::min(done_ + per_call_, count_); done_ < end; ++done_) {
-      for (int64_t byte = 0; byte < bytes_; byte += 64) __builtin_prefetch(starts_[done_] + byte, 0, 2);
-      __builtin_prefetch(starts_[done_] + bytes_ - 1, 0, 2);
+      const auto start = reinterpret_cast<uintptr_t>(starts_[done_]);
+      for (int64_t byte = -static_cast<int64_t>(start % 64); byte < bytes_; byte += 64) {
+        __builtin_prefetch(starts_[done_] + std::max<int64_t>(byte, 0), 0, 2);
+      }
     }
   }
 

@@ -19,28 +19,31 @@ inline float SlopeOf(const PositionBias& bias, int64_t sequence, int64_t head) {
   return (falls ? -kLog2E : kLog2E) * FactorAt(bias.slopes, sequence * bias.sequence_stride + head, 0);
 }
 
-// x P(x^2) / Q(x^2), a minimax fit up to where it reaches 1. Its error is relative, so a large cap loses nothing: 2e-6
-// on a target with bfloat16 cells, and that of float32's rounding on the others.
-HWY_INLINE Floats CapTanh(Floats x) {
+// cap * tanh(x) - offset. The tanh is x (kWhole + kShare P(x^2) / Q(x^2)), a minimax fit up to where it reaches 1, and
+// both polynomials are monic, which saves multiplications. Its error is relative, so a large cap loses nothing: 2e-6 on
+// a target with bfloat16 cells, and that of float32's rounding on the others.
+HWY_INLINE Floats Capped(Floats x, Floats cap, Floats offset = Zeros()) {
 #if FOOTHILL_CELL_DEPTH == 2
   constexpr float kReachesOne = 7.034F;
-  constexpr std::array kAbove = {4.02315991e-06F, 0.00229969395F, 0.123301284F, 1.0F};
-  constexpr std::array kBelow = {0.000144658076F, 0.0211840385F, 0.456629378F, 1.0F};
+  constexpr float kWhole = 0.0278115126F;
+  constexpr float kShare = 11.8246685F;
+  constexpr std::array kAbove = {64.6591904F, 568.353861F};
+  constexpr std::array kBelow = {146.442142F, 3156.61172F, 6912.8529F};
 #else
   constexpr float kReachesOne = 8.6622F;
-  constexpr std::array kAbove = {1.43330186e-08F, 2.12993809e-05F, 0.00353707836F, 0.134158593F, 1.0F};
-  constexpr std::array kBelow = {8.17188611e-07F, 0.000335377206F, 0.0260344904F, 0.467491856F, 1.0F};
+  constexpr float kWhole = 0.0175394253F;
+  constexpr float kShare = 18.865972F;
+  constexpr std::array kAbove = {199.807802F, 8170.10995F, 63725.5571F};
+  constexpr std::array kBelow = {410.403671F, 31858.6065F, 572073.386F, 1223707.71F};
 #endif
   x = NoMoreThan(Splat(kReachesOne), NoLessThan(Splat(-kReachesOne), x));
-  const Floats square = x * x;
-  Floats above = Splat(kAbove[0]);
-  Floats below = Splat(kBelow[0]);
-  FOOTHILL_UNROLL
-  for (size_t term = 1; term < kAbove.size(); ++term) {
-    above = hn::MulAdd(above, square, Splat(kAbove[term]));
-    below = hn::MulAdd(below, square, Splat(kBelow[term]));
-  }
-  return x * above / below;
+  const auto monic = [square = x * x]<size_t kTerms>(const std::array<float, kTerms>& terms) FOOTHILL_INLINE_LAMBDA {
+    Floats sum = square + Splat(terms[0]);
+    FOOTHILL_UNROLL
+    for (size_t term = 1; term < kTerms; ++term) sum = hn::MulAdd(sum, square, Splat(terms[term]));
+    return sum;
+  };
+  return hn::MulSub(x, hn::MulAdd(monic(kAbove) / monic(kBelow), cap * Splat(kShare), cap * Splat(kWhole)), offset);
 }
 
 // DropoutRow::Bits in each lane, where `counter` is start + pair * kPairStride.

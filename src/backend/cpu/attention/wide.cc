@@ -44,8 +44,7 @@ class WideTask {
     if (!step.empty()) PackQueries();
     while (!step.empty()) {
       const KeyStep next = walk.Next(step.end);
-      Prefetch(next, next_task);
-      Step(step, next);
+      Step(step, Prefetch(next, next_task));
       step = next;
     }
     for (int64_t first = 0; first < count_; first += kPanelRows) StartSums(first);
@@ -76,14 +75,25 @@ class WideTask {
     int64_t pitch;
   };
 
-  void Prefetch(KeyRange next_step, NextTask next_task) {
+  // What the thread does after the present step.
+  struct Later {
+    const AttentionTask* task = nullptr;
+    KeyStep step;
+  };
+
+  Later Prefetch(const KeyStep& next_step, NextTask next_task) {
     ahead_.Clear();
-    if (!next_step.empty()) return ahead_.AddStep(task_, next_step);
+    if (!next_step.empty()) {
+      ahead_.AddStep(task_, next_step);
+      return {&task_, next_step};
+    }
     ahead_.AddOutput(rows_.group);
     const AttentionTask* next = next_task();
-    if (next == nullptr) return;
+    if (next == nullptr) return {};
     ahead_.AddQueries(next->group);
-    ahead_.AddStep(*next, KeyWalk(problem_, tiles_, next->group, next->keys).Next(0));
+    const KeyStep first = KeyWalk(problem_, tiles_, next->group, next->keys).Next(0);
+    ahead_.AddStep(*next, first);
+    return {next, first};
   }
 
   float* QueryPanel(int64_t first_row) const { return queries_ + first_row / kPanelRows * key_pitch_ * kQueryPitch; }
@@ -125,7 +135,7 @@ class WideTask {
     return {keys_, key_pitch_};
   }
 
-  void Step(const KeyStep& step, const KeyStep& next) {
+  void Step(const KeyStep& step, const Later& later) {
     const Keys keys = PackKeys(step);
     PackAcrossRows(rows_.Values(step), values_, value_pitch_);
     const bool plain = !step.hides();
@@ -134,11 +144,12 @@ class WideTask {
     const int64_t tiles = CeilDiv(total, kTileVectors * kLanes) * CeilDiv(step.size(), kTileRows) +
                           CeilDiv(problem_.value_size, kTileVectors * kLanes) * CeilDiv(total, kTileRows);
     // Bursts stall the core, so the rows are spread over all tiles. Trimming may take away half of those.
-    const auto prefetch = [this, count = CeilDiv(ahead_.waiting() * (step.banded ? 2 : 1), tiles)] {
-      ahead_.Advance(count);
-      mask_ahead_.Advance();
-    };
-    const bool fetches_masks = !task_.picks_rows && (step.reads_masks() || next.reads_masks());
+    const auto prefetch = [this, count = CeilDiv(ahead_.waiting() * (step.banded ? 2 : 1), tiles)]()
+                              FOOTHILL_INLINE_LAMBDA {
+                                ahead_.Advance(count);
+                                mask_ahead_.Advance();
+                              };
+    const bool fetches_masks = !task_.picks_rows && (step.reads_masks() || later.step.reads_masks());
 
     for (int64_t first = 0; first < total; first += kPanelRows) {
       const int64_t count = std::min(kPanelRows, total - first);
@@ -146,8 +157,12 @@ class WideTask {
       const Scores scores{scores_, kScorePitch, first, count, kLanes, seen};
       if (scores.keys.empty()) continue;
       if (fetches_masks) {
-        const bool last = first + count == total;
-        mask_ahead_.Plan(rows_, last ? next : step, last ? 0 : first + count, CeilDiv(tiles * count, total));
+        const int64_t calls = CeilDiv(tiles * count, total);
+        if (first + count < total) {
+          mask_ahead_.Plan(problem_, task_.group, step, first + count, calls);
+        } else if (later.task != nullptr) {
+          mask_ahead_.Plan(problem_, later.task->group, later.step, 0, calls);
+        }
       }
       const int64_t skipped = scores.keys.begin - step.begin;
       ComputeWeights(scores, {keys.cells + skipped * keys.pitch, keys.pitch}, prefetch);

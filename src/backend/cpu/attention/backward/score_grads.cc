@@ -19,12 +19,24 @@ HWY_INLINE void DrawOutcomes(DropoutRow row, KeyRange keys, StepOutcomes& outcom
   }
 }
 
-HWY_INLINE void AddToBiasGrad(const HeadsView& view, int64_t row_offset, KeyRange keys, const StepRow& grads) {
-  const int64_t stride = view.feature_stride;
-  float* to = reinterpret_cast<float*>(view.data) + row_offset + keys.begin * stride;
-  for (int64_t key = 0; key < keys.size(); key += kLanes) {
-    float* at = to + key * stride;
-    StoreSome(LoadSome(at, stride, keys.size() - key) + Load(&grads[key]), at, stride, keys.size() - key);
+// The head and the query, mostly with no division.
+HWY_INLINE std::pair<int64_t, int64_t> PlaceOf(const QueryGroup& group, int64_t row) {
+  if (group.heads == 1) return {group.first_head, group.first_query + row};
+  return {group.HeadOf(row), group.QueryOf(row)};
+}
+
+// Also starts to fetch it.
+HWY_INLINE float* BiasGradRow(const HeadsView& view, int64_t sequence, int64_t head, int64_t query, KeyRange keys) {
+  float* row =
+      reinterpret_cast<float*>(view.data) + view.Offset(sequence, head, query) + keys.begin * view.feature_stride;
+  for (int64_t key = 0; key < keys.size(); key += kLineFloats) __builtin_prefetch(row + key * view.feature_stride, 1);
+  return row;
+}
+
+HWY_INLINE void AddToBiasGrad(float* row, int64_t stride, int64_t keys, const StepRow& grads) {
+  for (int64_t key = 0; key < keys; key += kLanes) {
+    float* at = row + key * stride;
+    StoreSome(LoadSome(at, stride, keys - key) + Load(&grads[key]), at, stride, keys - key);
   }
 }
 
@@ -55,7 +67,7 @@ HWY_NOINLINE void ScoreGradsWith(const AttentionGradProblem& problem, const Quer
   const uint32_t threshold = forward.dropout.threshold;
   const int64_t rows = group.rows();
   const int64_t keys = step.size();
-  const StepTerms step_terms(forward, group.sequence, step);
+  const StepTerms step_terms(forward, group, step);
   std::array<DropoutRow, kMostGradRows> dropout_rows;
   if constexpr (kDrops) {
     ForEachDropoutRow(forward.dropout, group, [&](int64_t row, DropoutRow key) { dropout_rows[row] = key; });
@@ -66,11 +78,15 @@ HWY_NOINLINE void ScoreGradsWith(const AttentionGradProblem& problem, const Quer
   for (int64_t row = 0; row < rows; row += kCellDepth) {
     std::array<Floats, kCellDepth> origins;
     std::array<Floats, kCellDepth> deltas;
+    std::array<float*, kCellDepth> grad_rows{};
     for (int part = 0; kAdds && part < kCellDepth; ++part) {
       if (row + part == rows) {
         terms[part].fill(-kInfinity);
       } else {
-        step_terms.Write(group.HeadOf(row + part), group.QueryOf(row + part), terms[part]);
+        const auto [head, query] = PlaceOf(group, row + part);
+        step_terms.Write(head, query, terms[part]);
+        if (HasBiasGradByKey(problem))
+          grad_rows[part] = BiasGradRow(problem.bias_grad, group.sequence, head, query, step);
       }
     }
     FOOTHILL_UNROLL
@@ -90,7 +106,7 @@ HWY_NOINLINE void ScoreGradsWith(const AttentionGradProblem& problem, const Quer
         const Floats term = kAdds ? Load(&terms[part][key]) : Zeros();
         const Floats offset = kAdds ? origins[part] - term : origins[part];
         const Floats dot = Load(matrices.weights + at);
-        const Floats tanh = kCaps ? CapTanh(dot * scale) : Zeros();
+        const Floats tanh = kCaps ? Capped(dot * scale, Splat(1)) : Zeros();
         const Floats exponent = kCaps ? hn::MulSub(tanh, cap, offset) : hn::MulSub(dot, scale, offset);
         // Under a huge bias, the LSE's rounding alone could make a weight infinite.
         Floats weight = Exp2 < kCellDepth == 1 > (kAdds ? NoMoreThan(Zeros(), exponent) : exponent);
@@ -115,9 +131,8 @@ HWY_NOINLINE void ScoreGradsWith(const AttentionGradProblem& problem, const Quer
       Store(grad_cells, matrices.score_grads + at);
       StoreAlongKeys(grad_cells, matrices.along_keys + row * kKeyLinePitch, key);
     }
-    for (int64_t at = row; kAdds && HasBiasGradByKey(problem) && at < std::min(row + kCellDepth, rows); ++at) {
-      const HeadsView& view = problem.bias_grad;
-      AddToBiasGrad(view, view.Offset(group.sequence, group.HeadOf(at), group.QueryOf(at)), step, terms[at - row]);
+    for (int part = 0; kAdds && part < kCellDepth && grad_rows[part] != nullptr; ++part) {
+      AddToBiasGrad(grad_rows[part], problem.bias_grad.feature_stride, keys, terms[part]);
     }
   }
 }

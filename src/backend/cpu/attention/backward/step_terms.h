@@ -9,15 +9,32 @@ using StepRow = std::array<float, kStepKeys>;
 
 class StepTerms {
  public:
-  StepTerms(const AttentionProblem& problem, int64_t sequence, const KeyStep& step)
+  StepTerms(const AttentionProblem& problem, const QueryGroup& group, const KeyStep& step)
       : problem_(problem),
-        sequence_(sequence),
+        sequence_(group.sequence),
+        last_query_(group.first_query + group.queries - 1),
         step_(step),
-        bias_rows_(problem.modifiers.bias, sequence, step.begin),
-        mask_rows_(problem.mask, sequence, step.begin) {}
+        bias_rows_(problem.modifiers.bias, sequence_, step.begin),
+        mask_rows_(problem.mask, sequence_, step.begin),
+        only_dense_bias_(step.biased.size() == kStepKeys && problem.modifiers.bias.values.feature_stride == 1 &&
+                         !step.banded && step.masked.empty() && step.patterned.empty() &&
+                         problem.modifiers.position_bias.distance == PositionBias::Distance::kNone) {}
 
-  // In powers of two, with -infinity for the hidden keys and for the rest of the last vector.
-  HWY_NOINLINE void Write(int64_t head, int64_t query, StepRow& terms) const {
+  // In powers of two, with -infinity for the hidden keys and for the rest of the last vector. A bias too low for powers
+  // of two hides its key: the LSE could not tell its weight anyway.
+  HWY_INLINE void Write(int64_t head, int64_t query, StepRow& terms) const {
+    if (!only_dense_bias_) return WriteAny(head, query, terms);
+    WithFloatElement(problem_.modifiers.bias.type, [&]<class T>(T) FOOTHILL_INLINE_LAMBDA {
+      constexpr int64_t kRowsAhead = 4;
+      const auto* row = reinterpret_cast<const T*>(bias_rows_.At(head, query));
+      const std::byte* later = bias_rows_.At(head, std::min(query + kRowsAhead, last_query_));
+      for (size_t byte = 0; byte < kStepKeys * sizeof(T); byte += 64) __builtin_prefetch(later + byte);
+      for (int64_t key = 0; key < kStepKeys; key += kLanes) Store(Load(row + key) * Splat(kLog2E), &terms[key]);
+    });
+  }
+
+ private:
+  HWY_NOINLINE void WriteAny(int64_t head, int64_t query, StepRow& terms) const {
     const auto& [row_scales, head_scales, soft_cap, position_bias, bias] = problem_.modifiers;
     if (step_.biased.size() != step_.size()) terms.fill(0);
     if (!step_.biased.empty()) WriteBias(bias, bias_rows_.At(head, query), terms);
@@ -34,7 +51,6 @@ class StepTerms {
     if (step_.banded || step_.size() % kLanes != 0) HideOutsideBand(query, terms);
   }
 
- private:
   // Replaces each vector of the terms of `keys` with change(terms, its first key).
   template <class Change>
   HWY_INLINE void ChangeTerms(KeyRange keys, StepRow& terms, const Change& change) const {
@@ -46,7 +62,6 @@ class StepTerms {
     return hn::Iota(IntTag(), 0) + hn::Set(IntTag(), static_cast<int32_t>(first));
   }
 
-  // A bias too low for powers of two hides its key. The LSE could not tell its weight anyway.
   void WriteBias(const TokenMask& bias, const std::byte* row, StepRow& terms) const {
     WithFloatElement(bias.type, [&]<class T>(T) {
       ChangeTerms(step_.biased, terms,
@@ -85,9 +100,11 @@ class StepTerms {
 
   const AttentionProblem& problem_;
   const int64_t sequence_;
+  const int64_t last_query_;
   const KeyStep step_;
   const MaskRows bias_rows_;
   const MaskRows mask_rows_;
+  const bool only_dense_bias_;
 };
 
 }  // namespace foothill::cpu::FOOTHILL_TARGET
