@@ -43,6 +43,7 @@ bool FuzzElementwise(Input& input);
 bool FuzzCopy(Input& input);
 bool FuzzBlockSparseAttention(Input& input);
 bool FuzzBlockSparseAttentionGrad(Input& input);
+bool FuzzFusedInference(Input& input);
 bool FuzzSelfAttention(Input& input);
 bool FuzzCast(Input& input);
 bool FuzzTransdata(Input& input);

@@ -19,6 +19,7 @@ std::array fuzzed_calls = {
     FuzzedCall{"copy, fill and index operators", FuzzCopy},
     FuzzedCall{"BlockSparseAttention", FuzzBlockSparseAttention},
     FuzzedCall{"BlockSparseAttentionGrad", FuzzBlockSparseAttentionGrad},
+    FuzzedCall{"FusedInferAttentionScoreV2", FuzzFusedInference},
     FuzzedCall{"SelfAttention", FuzzSelfAttention},
     FuzzedCall{"Elewise", FuzzCast},
     FuzzedCall{"Transdata", FuzzTransdata},

@@ -12,6 +12,7 @@
 #include "support/copy_scene.h"
 #include "support/device.h"
 #include "support/elementwise_doors.h"
+#include "support/fused_call.h"
 #include "support/matmul_probes.h"
 #include "support/plain_row_call.h"
 #include "support/row_calls.h"
@@ -133,6 +134,8 @@ std::map<std::string, Probe> ProbesOn(aclrtStream stream) {
       {"`aclnnBlockSparseAttention`", [](aclDataType type) { return PlansBlockSparse(type, false); }},
       {"`aclnnBlockSparseAttention` with paged keys", [](aclDataType type) { return PlansBlockSparse(type, true); }},
       {"`aclnnBlockSparseAttentionGrad`", PlansBlockSparseGrad},
+      {"`aclnnFusedInferAttentionScoreV2`",
+       [](aclDataType type) { return Plans(std::bind_front(&FusedCall::Plan, FusedCall::Small(type))); }},
       {"`aclnnAlltoAllAllGatherBatchMatMul`",
        [](aclDataType type) {
          const DeviceTensor x(type, {1, 8, 8});
