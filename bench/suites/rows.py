@@ -26,8 +26,9 @@ class Case:
 
 
 def allocate(dtype: torch.dtype) -> torch.Tensor:
-    """NumPy asks for huge pages, as aclrtMalloc does."""
-    return torch.from_numpy(np.zeros(OUTPUT_BYTES, np.uint8)).view(dtype)
+    """On huge pages, which NumPy asks for, and aligned, as aclrtMalloc's memory is."""
+    memory = torch.from_numpy(np.zeros(OUTPUT_BYTES + 512, np.uint8))
+    return memory[-memory.data_ptr() % 512 :][:OUTPUT_BYTES].view(dtype)
 
 
 def rms_norm(x: torch.Tensor, out: torch.Tensor) -> Case:
@@ -70,7 +71,7 @@ LARGE = {
 }
 
 # In the order of QueuedRowCallSeconds, with the shapes of SmolLM2-135M.
-SMALL = {
+SMALL: dict[str, list[tuple[int, ...]]] = {
     "RmsNorm, 576": [(1, 576), (576,), (1, 576), (1, 1)],
     "Softmax, 9 x 256": [(9, 256), (9, 256)],
     "Rotary, 9 x 64": [(1, 1, 9, 64), (1, 1, 1, 64), (1, 1, 1, 64), (1, 1, 9, 64)],

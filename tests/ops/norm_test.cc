@@ -218,6 +218,12 @@ TEST_F(RowsOfNormOnEveryPath, LargeTensors) {
   }
 }
 
+TEST_F(RowsOfNormOnEveryPath, GroupsOfChannelsWithManyPixels) {
+  ForEachRowScene(6, stream, [](RowScene& scene) {
+    CheckGroupNorm(scene, {2, 4, scene.random.OneOf({1, 3}), scene.random.OneOf({128, 131})});
+  });
+}
+
 TEST_F(RowsOfNormOnEveryPath, ALongRowMayStartWithNothingButMaskedElements) {
   RowScene scene(0, stream);
   int64_t index = 0;

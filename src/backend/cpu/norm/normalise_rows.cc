@@ -54,6 +54,12 @@ void NormaliseRows(const NormProblem& problem, int64_t first, int64_t end) {
   const AffineWriter sum(rows, problem.sum, problem.sum, buffers);  // it is read again, so it stays in the cache
   RowReader<float>& x = sum.present() ? stored_sum : input;
 
+  // A group norm has one weight for each channel's pixels, which is cheaper as a number than as an array.
+  const int inner = rows.along.first;
+  const bool by_channel =
+      problem.scale.strides[inner] == 0 && problem.shift.strides[inner] == 0 && rows.sizes[inner] >= 8 * kPieceGrain;
+  const int64_t stretch = by_channel ? rows.sizes[inner] : length;
+
   for (int64_t row = first; row < end; ++row) {
     ForEachPiece(0, sum.present() ? length : 0, kNormPiece, [&](Piece piece) {
       sum.Write(row, piece, {.values = input.Read(row, piece), .shift = addend.Read(row, piece)},
@@ -61,11 +67,19 @@ void NormaliseRows(const NormProblem& problem, int64_t first, int64_t end) {
     });
     const RowMoments moments = MomentsOfRow(x, row, length, problem.centres);
     const double rstd = 1 / std::sqrt(moments.squares / static_cast<double>(length) + problem.epsilon);
-    ForEachPiece(0, length, kNormPiece, [&](Piece piece) {
-      const Affine affine{x.Read(row, piece), static_cast<float>(moments.mean), static_cast<float>(rstd),
-                          scale.Read(row, piece), shift.Read(row, piece)};
-      output.Write(row, piece, affine, input.After(row, {0, length}).From(piece.first));
-    });
+    const Upcoming next_row = input.After(row, {0, length});
+    const auto write = [&](Piece piece) {
+      Affine affine{x.Read(row, piece), static_cast<float>(moments.mean), static_cast<float>(rstd)};
+      if (!by_channel) {
+        affine.scale = scale.Read(row, piece);
+        affine.shift = shift.Read(row, piece);
+      } else {
+        if (scale.present()) affine.factor *= *scale.Read(row, {piece.first, 1});
+        if (shift.present()) affine.offset = *shift.Read(row, {piece.first, 1});
+      }
+      output.Write(row, piece, affine, next_row.From(piece.first));
+    };
+    for (int64_t start = 0; start < length; start += stretch) ForEachPiece(start, start + stretch, kNormPiece, write);
     WriteStatistic(rows, problem.mean, row, moments.mean);
     WriteStatistic(rows, problem.rstd, row, rstd);
   }

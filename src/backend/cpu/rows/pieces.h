@@ -126,7 +126,7 @@ class RowReader : public RowAccess<Value> {
   Upcoming After(int64_t row, Piece piece) const {
     const int64_t next = piece.first + piece.count;
     const bool in_row = next < this->rows_.length();
-    if (!this->dense_ || (!in_row && row + 1 == this->rows_.count())) return {this->operand_.data, 0};
+    if (!this->dense_ || next == 0 || (!in_row && row + 1 == this->rows_.count())) return {this->operand_.data, 0};
     return {this->At(this->rows_.StartOf(this->operand_, in_row ? row : row + 1) + (in_row ? next : 0)),
             this->element_bytes_};
   }
