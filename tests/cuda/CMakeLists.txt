@@ -32,7 +32,7 @@ target_link_libraries(foothill_emulated_gpu PRIVATE emulator_headers emulator_co
 target_compile_options(foothill_emulated_gpu PRIVATE -O1 -fno-strict-aliasing -Wno-psabi ${FOOTHILL_FEWER_POINTER_CHECKS})
 set_target_properties(foothill_emulated_gpu PROPERTIES OUTPUT_NAME foothill_cuda LIBRARY_OUTPUT_DIRECTORY ${emulated})
 
-add_executable(foothill_emulated_gpu_tests queue_test.cc)
+add_executable(foothill_emulated_gpu_tests failures_test.cc queue_test.cc)
 target_link_libraries(foothill_emulated_gpu_tests PRIVATE emulator_headers foothill_emulated_gpu foothill GTest::gmock_main)
 target_compile_options(foothill_emulated_gpu_tests PRIVATE -O0)
 

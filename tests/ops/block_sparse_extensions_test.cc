@@ -12,7 +12,7 @@ TEST(SparseExtensionsOnEveryPath, MatchTheReferenceOnRandomCases) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       Random random(seed);
       SparseCase config = RandomExtendedCase(random);
-      if (random.Chance(0.4) && !OnCuda()) config.page_size = random.OneOf({1, 7, 16, 16, 48, 128, 256});
+      if (random.Chance(0.4)) config.page_size = random.OneOf({1, 7, 16, 16, 48, 128, 256});
       config.page_layout = random.OneOf({"PA_BBND", "PA_BNBD", "3-D", "4-D"});
       SparseScene(config, random).ExpectAccurate(stream);
     }
@@ -50,23 +50,14 @@ BlockSparseCall SmallPagedCall() {
   return SparseScene({.query_lengths = {3, 3}, .key_lengths = {40, 9}, .page_size = 16}, random).call;
 }
 
-TEST(SparseExtensions, CudaRefusesPagesAndFloat32ByName) {
-  if (!OnCuda()) GTEST_SKIP() << "the CPU backend has both";
-  WithExtensions([](aclrtStream stream) {
-    Random random(1);
-    EXPECT_REFUSED(SmallPagedCall().Run(stream), 361001, "no paged keys and values (blockTable)");
-    EXPECT_REFUSED(SparseScene({.type = ACL_FLOAT}, random).call.Run(stream), 361001, "does not multiply FLOAT");
-  });
-}
-
-TEST(SparseExtensions, APageOutsideThePoolFailsTheLaunchAndNothingIsWritten) {
+TEST(SparseExtensions, APageOutsideThePoolFailsTheLaunch) {
   for (const double id : {-1.0, 6.0, double{INT32_MAX}}) {
     WithExtensions([&](aclrtStream stream) {
       const BlockSparseCall call = SmallPagedCall();
       call.block_table->Write({0, 1, 2, id, 0, 0});
       EXPECT_REFUSED(call.Run(stream), ACL_ERROR_RT_AICORE_EXCEPTION,
                      "blockTable[1,0] is " + std::to_string(static_cast<int>(id)));
-      EXPECT_TRUE(call.output->Untouched());
+      EXPECT_EQ(call.output->Untouched(), !OnCuda());  // a GPU goes on with the other sequences
     });
   }
 }

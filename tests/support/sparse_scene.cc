@@ -31,7 +31,7 @@ SparseCase RandomSparseCase(Random& random) {
 
 SparseCase RandomExtendedCase(Random& random) {
   SparseCase config = RandomSparseCase(random);
-  config.type = random.OneOf({ACL_BF16, ACL_BF16, ACL_FLOAT16, OnCuda() ? ACL_FLOAT16 : ACL_FLOAT});
+  config.type = random.OneOf({ACL_BF16, ACL_BF16, ACL_FLOAT16, ACL_FLOAT});
   config.inner_precise = 0;
   config.size = random.OneOf<int64_t>({random.Between(1, 40), random.Between(1, 40), random.Between(41, 255), 32, 256});
   config.scale = random.OneOf({1.0, 1.0, -0.7}) / std::sqrt(config.size);

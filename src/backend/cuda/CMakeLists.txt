@@ -37,7 +37,7 @@ target_link_options(foothill_cuda PRIVATE LINKER:--no-undefined LINKER:--exclude
 set_target_properties(foothill_cuda PROPERTIES INSTALL_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR}")
 set_source_files_properties(${FOOTHILL_CUDA_KERNELS} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(FOOTHILL_TESTS)  # attention uses every register, and a change that makes it spill or stall must not pass
-  set_source_files_properties(attention/sm80/kernel.cu ${hopper_kernel} PROPERTIES
+  set_source_files_properties(attention/sm80/kernel.cu attention/sm80/full_kernel.cu ${hopper_kernel} PROPERTIES
     COMPILE_OPTIONS "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error")
   set_source_files_properties(attention/backward/fast_shape.cu attention/backward/general_shape.cu
     attention/backward/bias_grad.cu PROPERTIES COMPILE_OPTIONS "-Xptxas=--warn-on-spills,--warning-as-error")

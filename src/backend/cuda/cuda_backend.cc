@@ -164,6 +164,7 @@ class CudaBackend final : public Backend {
   }
 
   const char* KernelName(DType type) override {
+    if (type == DType::kFloat32) return kFmaKernel;
     CheckMultiplies(type);
     return IsHalf(type) && WgmmaIsChosen() ? kWgmmaKernel : kMmaKernel;
   }

@@ -5,6 +5,7 @@
 
 namespace foothill::cuda {
 
+inline constexpr const char* kFmaKernel = "cuda_fma";
 inline constexpr const char* kMmaKernel = "cuda_mma";
 inline constexpr const char* kWgmmaKernel = "cuda_wgmma";
 

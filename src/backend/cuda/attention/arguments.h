@@ -19,6 +19,10 @@ struct TileShape {
   // Takes any head size, any strides and int8. Scores sum over slices of `features`, and each slice of the values
   // has a block of its own.
   bool general;
+  // Takes the modifiers, sinks, dropout, key counts, patterns, pages and splits. The plain shapes have no code for
+  // them.
+  bool full = false;
+  int warps = 4;
 
   bool operator==(const TileShape&) const = default;
 };
@@ -26,7 +30,13 @@ struct TileShape {
 // 32 rows to a warp, so that each fragment of keys or values read from shared memory feeds four multiplications.
 inline constexpr TileShape kShape64{128, 64, 64, false};
 inline constexpr TileShape kShape128{128, 64, 128, false};
-inline constexpr TileShape kShapeGeneral{64, Quantization::kKeyRun, 128, true};
+inline constexpr TileShape kShapeFull128{128, 64, 128, false, true};
+// The sums of 16 rows take half of a warp's registers.
+inline constexpr TileShape kShape256{64, 32, 256, false, true};
+// Memory sets the rate, so each warp is a block of its own, and a multiprocessor has many loads under way.
+inline constexpr TileShape kShapeDecode{16, 32, 128, false, true, 1};
+inline constexpr TileShape kShapeGeneral{64, Quantization::kKeyRun, 128, true, true};
+inline constexpr TileShape kShapeFloat{64, 32, 128, true, true};
 
 // Sixteen bytes of 16-bit features: the unit of loads and stores.
 inline constexpr int kChunkFeatures = 8;
@@ -50,6 +60,8 @@ struct Tiling {
   int value_slices;
   int tiles;   // for one group of heads
   int paired;  // 1 if each sequence has an even number of tiles, the last of which may be empty; otherwise 0
+
+  constexpr int64_t Blocks() const { return int64_t{tiles} * head_groups * value_slices; }
 
   constexpr int TilesFor(int queries) const {
     const int used = queries / run_queries * tiles_per_run + (queries % run_queries + tile_queries - 1) / tile_queries;
@@ -79,6 +91,21 @@ struct StepLists {
   constexpr int32_t* List(int index) const { return data + int64_t{index} * (capacity + 1); }
 };
 
+// With a count above 1, so many blocks share each tile's steps. Each leaves a record for each row that is a query: a
+// RowTotal, and after the header the weighted sums.
+struct Splits {
+  static constexpr int kHeaderFloats = 4;
+
+  float* data = nullptr;
+  int count = 1;
+  int rows = 0;   // of a tile that any sequence can fill
+  int pitch = 0;  // floats in a record
+
+  constexpr float* Record(int tile, int row, int split) const {
+    return data + ((int64_t{tile} * rows + row) * count + split) * pitch;
+  }
+};
+
 struct Operand {
   HeadsView view;
   bool chunked;  // each chunk of features is contiguous and aligned to its size
@@ -95,19 +122,24 @@ struct AttentionArguments {
   Operand value;
   Operand output;
   HeadsView lse;
+  Pages pages;
 
   BlockMask blocks;
   Band band;
   TokenMask mask;
 
-  float scale;  // to powers of two
-  bool plain;   // every score is a dot product times `scale`, which is positive
+  float scale;         // to powers of two
+  bool plain;          // every score is a dot product times `scale`, which is positive
+  bool bias_in_pairs;  // it has the input's type, and each even key's and the next fill an aligned word
   ScoreModifiers modifiers;
+  Factors sinks;
+  Dropout dropout;
   Quantization quantization;
 
   Tiling tiling;
   SequenceTable sequences;
   StepLists lists;
+  Splits splits;
   const uint8_t* wanted_tiles;  // if not null, the general shape leaves out each tile whose byte is 0
 };
 
@@ -115,7 +147,9 @@ struct AttentionArguments {
 cudaError_t LaunchTokenVerdicts(const AttentionArguments& arguments, cudaStream_t stream);
 // Makes the lists, if there are any.
 cudaError_t LaunchStepLists(const AttentionArguments& arguments, cudaStream_t stream);
-// The lists, and then the sm_80 kernel.
-cudaError_t LaunchAttention(const AttentionArguments& arguments, cudaStream_t stream);
+// The sm_80 kernel.
+cudaError_t LaunchPlainShape(const AttentionArguments& arguments, cudaStream_t stream);
+cudaError_t LaunchFullShape(const AttentionArguments& arguments, cudaStream_t stream);
+cudaError_t LaunchMerge(const AttentionArguments& arguments, cudaStream_t stream);
 
 }  // namespace foothill::cuda

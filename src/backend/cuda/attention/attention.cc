@@ -1,6 +1,7 @@
 // Chooses the kernel for an attention problem, and launches it.
 #include <algorithm>
 #include <numbers>
+#include <optional>
 
 #include "backend/cuda/attention/layout.h"
 #include "backend/cuda/attention/sm90/planner.h"
@@ -11,17 +12,44 @@
 namespace foothill::cuda {
 namespace {
 
+bool HasPlainScores(const AttentionProblem& problem) { return problem.scale > 0 && problem.modifiers.IsPlain(); }
+
+bool NeedsFullKernel(const AttentionProblem& problem) {
+  return !HasPlainScores(problem) || problem.sinks.data != nullptr || problem.dropout.present() ||
+         problem.pages.present() || problem.blocks.key_counts.present() || problem.blocks.patterns.present();
+}
+
+// The shape that takes any addresses.
+TileShape GeneralShape(const AttentionProblem& problem) {
+  return problem.input_type == DType::kFloat32 ? kShapeFloat : kShapeGeneral;
+}
+
 // The shape for these sizes, provided that the addresses allow it.
 TileShape FastestShape(const AttentionProblem& problem) {
   const int64_t features = std::max(problem.key_size, problem.value_size);
-  if (!IsHalf(problem.input_type) || problem.output_type != problem.input_type || features > 128) return kShapeGeneral;
-  return features > 64 ? kShape128 : kShape64;
+  if (!IsHalf(problem.input_type) || problem.output_type != problem.input_type || features > kShape256.features) {
+    return GeneralShape(problem);
+  }
+  if (features > kShape128.features) return kShape256;
+  if (IsDecoding(problem)) {
+    const int64_t rows = LongestOf(problem.sequences).queries * HeadsThatShareKeys(problem);
+    return rows <= kShapeDecode.rows ? kShapeDecode : kShapeFull128;
+  }
+  if (NeedsFullKernel(problem)) return kShapeFull128;
+  return features > kShape64.features ? kShape128 : kShape64;
 }
 
-bool IsPlain(const AttentionProblem& problem) { return problem.scale > 0 && problem.modifiers.IsPlain(); }
-
 bool SuitsWgmma(const AttentionProblem& problem) {
-  return WgmmaIsChosen() && IsPlain(problem) && !FastestShape(problem).general && sm90::Takes(problem);
+  const TileShape shape = FastestShape(problem);
+  return WgmmaIsChosen() && !shape.general && shape.features <= kShape128.features && !IsDecoding(problem) &&
+         sm90::Takes(problem);
+}
+
+bool BiasLiesInPairs(const AttentionProblem& problem) {
+  const HeadsView& view = problem.modifiers.bias.values;
+  return problem.modifiers.bias.type == problem.input_type && view.feature_stride == 1 &&
+         (view.sequence_stride | view.head_stride | view.token_stride) % 2 == 0 &&
+         reinterpret_cast<uintptr_t>(view.data) % sizeof(uint32_t) == 0;
 }
 
 AttentionArguments ArgumentsOf(const AttentionProblem& problem) {
@@ -36,12 +64,16 @@ AttentionArguments ArgumentsOf(const AttentionProblem& problem) {
   arguments.value = OperandOf(problem.value, problem.input_type, problem.value_size);
   arguments.output = OperandOf(problem.output, problem.output_type, problem.value_size);
   arguments.lse = problem.lse;
+  arguments.pages = problem.pages;
   arguments.blocks = problem.blocks;
   arguments.band = problem.band;
   arguments.mask = problem.mask;
   arguments.scale = problem.scale * std::numbers::log2e_v<float>;
-  arguments.plain = IsPlain(problem);
+  arguments.plain = HasPlainScores(problem);
+  arguments.bias_in_pairs = BiasLiesInPairs(problem);
   arguments.modifiers = problem.modifiers;
+  arguments.sinks = problem.sinks;
+  if (problem.dropout.present()) arguments.dropout = problem.dropout;
   arguments.quantization = problem.quantization;
   return arguments;
 }
@@ -50,43 +82,56 @@ bool InputsAreChunked(const AttentionArguments& arguments) {
   return arguments.query.chunked && arguments.key.chunked && arguments.value.chunked;
 }
 
-// Addresses that are not aligned still send the problem to a slower kernel.
-const char* RunAttention(const AttentionProblem& problem, bool wgmma, std::byte* workspace, const GpuStream& stream) {
-  AttentionArguments arguments = ArgumentsOf(problem);
-  std::byte* const aligned = workspace + -reinterpret_cast<uintptr_t>(workspace) % AttentionLayout::kAlignment;
-  const bool chunked = InputsAreChunked(arguments);
-  if (wgmma && chunked && arguments.output.chunked) {
-    sm90::Planner(problem).Run(arguments, aligned, stream);
-    return kWgmmaKernel;
+// All that the shapes decide. Addresses that are not aligned still send a launch to a slower kernel.
+class AttentionPlan {
+ public:
+  explicit AttentionPlan(const AttentionProblem& problem)
+      : fastest_(problem, ChooseTiling(problem, FastestShape(problem))),
+        general_(problem, ChooseTiling(problem, GeneralShape(problem))),
+        tiled_name_(problem.input_type == DType::kFloat32 ? kFmaKernel : kMmaKernel) {
+    if (!SuitsWgmma(problem)) return;
+    const AttentionArguments arguments = ArgumentsOf(problem);
+    if (InputsAreChunked(arguments) && arguments.output.chunked) wgmma_.emplace(problem, NeedsFullKernel(problem));
   }
 
-  const AttentionLayout layout(problem, ChooseTiling(problem, chunked ? FastestShape(problem) : kShapeGeneral));
-  if (layout.tiling().tiles > 0) {
-    layout.Prepare(arguments, aligned, stream.handle);
-    Check(LaunchAttention(arguments, stream.handle), "launch attention");
+  const char* name() const { return wgmma_ ? kWgmmaKernel : tiled_name_; }
+
+  size_t bytes() const {
+    const size_t most = std::max({fastest_.bytes(), general_.bytes(), wgmma_ ? wgmma_->bytes() : 0});
+    return most == 0 ? 0 : most + AttentionLayout::kAlignment;
   }
-  return kMmaKernel;
-}
+
+  const char* operator()(const AttentionProblem& bound, std::byte* workspace, const GpuStream& stream) const {
+    AttentionArguments arguments = ArgumentsOf(bound);
+    std::byte* const aligned = workspace + -reinterpret_cast<uintptr_t>(workspace) % AttentionLayout::kAlignment;
+    const bool chunked = InputsAreChunked(arguments);
+    if (wgmma_ && chunked && arguments.output.chunked) {
+      wgmma_->Run(bound, arguments, aligned, stream);
+      return kWgmmaKernel;
+    }
+    (chunked ? fastest_ : general_).Prepare(bound, arguments, aligned, stream);
+    RunTiles(arguments, stream);
+    return tiled_name_;
+  }
+
+ private:
+  AttentionLayout fastest_;
+  AttentionLayout general_;
+  const char* tiled_name_;
+  std::optional<sm90::Planner> wgmma_;
+};
 
 }  // namespace
 
 Prepared Prepare(AttentionProblem problem) {
-  CheckMultiplies(problem.input_type);
-  if (problem.pages.present()) {
-    Fail(Fault::kUnsupported, "the CUDA backend has no paged keys and values (blockTable); the CPU backend has");
+  if ((problem.input_type == DType::kFloat32) != (problem.output_type == DType::kFloat32)) {
+    Fail(Fault::kUnsupported, "the CUDA backend's attention does not turn {} into {}", NameOf(problem.input_type),
+         NameOf(problem.output_type));
   }
-  const AttentionArguments arguments = ArgumentsOf(problem);
-  const bool wgmma = SuitsWgmma(problem) && InputsAreChunked(arguments) && arguments.output.chunked;
-  const auto bytes_for = [&](TileShape shape) {
-    return AttentionLayout(problem, ChooseTiling(problem, shape)).bytes();
-  };
-  const size_t bytes = std::max(
-      {bytes_for(FastestShape(problem)), bytes_for(kShapeGeneral), wgmma ? sm90::Planner(problem).bytes() : 0});
-  return MakeKernel<GpuStream>(std::move(problem), wgmma ? kWgmmaKernel : kMmaKernel,
-                               bytes == 0 ? 0 : bytes + AttentionLayout::kAlignment,
-                               [wgmma](const AttentionProblem& bound, std::byte* workspace, const GpuStream& stream) {
-                                 return RunAttention(bound, wgmma, workspace, stream);
-                               });
+  AttentionPlan plan(problem);
+  const char* const name = plan.name();
+  const size_t bytes = plan.bytes();
+  return MakeKernel<GpuStream>(std::move(problem), name, bytes, std::move(plan));
 }
 
 }  // namespace foothill::cuda

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "backend/cuda/copy/upload.h"
-#include "backend/cuda/gpu_stream.h"
 #include "core/arithmetic.h"
 #include "core/error.h"
 
@@ -12,7 +10,9 @@ namespace foothill::cuda {
 namespace {
 
 bool HeadsShareMasks(const AttentionProblem& problem) {
-  return (!problem.blocks.present || problem.blocks.kept.head_stride == 0) &&
+  const BlockMask& blocks = problem.blocks;
+  return (!blocks.present || blocks.kept.head_stride == 0) &&
+         (!blocks.patterns.present() || blocks.patterns.ids.head_stride == 0) &&
          (!problem.mask.present() || problem.mask.values.head_stride == 0);
 }
 
@@ -28,14 +28,23 @@ Tiling TilingWith(const AttentionProblem& problem, TileShape shape, int tile_hea
   tiling.tiles_per_run = static_cast<int>(CeilDiv(tiling.run_queries, tiling.tile_queries));
   tiling.head_groups = BlockCount(problem.heads / tile_heads);
   tiling.value_slices = static_cast<int>(CeilDiv(problem.value_size, shape.features));
-  int64_t tiles = 0;
-  for (const Sequence& sequence : problem.sequences)
-    tiles += tiling.TilesFor(BlockCount(sequence.queries + sequence.padding));
-  tiling.tiles = BlockCount(tiles);
+  tiling.tiles = TileCount(problem, tiling);
   return tiling;
 }
 
-int64_t BlocksOf(const Tiling& tiling) { return int64_t{tiling.tiles} * tiling.head_groups * tiling.value_slices; }
+// The GPU's size plays no part, so the order of the sums is the same on all. The Hopper kernel's paired tiles are never
+// split, and nor is int8, whose rounding follows the largest score so far.
+Splits ChooseSplits(const AttentionProblem& problem, const Tiling& tiling) {
+  constexpr int64_t kWarpsWanted = 4096;  // three or four times what an H100 holds, so that uneven lengths even out
+  constexpr int64_t kFewestKeys = 256;    // of a split, to pay for its start and its share of the merging
+  if (!IsDecoding(problem) || tiling.tiles == 0 || tiling.paired != 0 || problem.input_type == DType::kInt8) return {};
+  const int64_t keys = MostSteps(problem, tiling.tile_queries, tiling.shape.keys) * tiling.shape.keys;
+  const int64_t count = std::min(keys / kFewestKeys, kWarpsWanted / (tiling.Blocks() * tiling.shape.warps));
+  if (count < 2) return {};
+  return {.count = static_cast<int>(count),
+          .rows = static_cast<int>(std::min<int64_t>(MostRows(problem), tiling.tile_queries)) * tiling.tile_heads,
+          .pitch = Splits::kHeaderFloats + static_cast<int>(RoundUp(problem.value_size, kChunkFeatures))};
+}
 
 }  // namespace
 
@@ -52,20 +61,29 @@ Operand OperandOf(const HeadsView& view, DType type, int64_t features) {
   return {view, view.feature_stride == 1 && multiples % kChunkFeatures == 0 && aligned};
 }
 
+int64_t HeadsThatShareKeys(const AttentionProblem& problem) {
+  return HeadsShareMasks(problem) ? problem.heads / problem.kv_heads : 1;
+}
+
+bool IsDecoding(const AttentionProblem& problem) {
+  const Lengths longest = LongestOf(problem.sequences);
+  return longest.queries <= kShapeDecode.rows && longest.keys > 2 * kShapeDecode.keys;
+}
+
 // Short sequences fill a tile with the heads of a group, which then share one pass over the keys.
 Tiling ChooseTiling(const AttentionProblem& problem, TileShape shape) {
-  const int64_t group = problem.heads / problem.kv_heads;
-  int tile_heads = HeadsShareMasks(problem) ? static_cast<int>(std::min<int64_t>(group, shape.rows)) : 1;
+  const int64_t group = HeadsThatShareKeys(problem);
+  auto tile_heads = static_cast<int>(std::min<int64_t>(group, shape.rows));
   while (group % tile_heads != 0) --tile_heads;
   const Tiling tiling =
-      std::ranges::min({TilingWith(problem, shape, 1), TilingWith(problem, shape, tile_heads)}, {}, BlocksOf);
-  BlockCount(BlocksOf(tiling));
+      std::ranges::min({TilingWith(problem, shape, 1), TilingWith(problem, shape, tile_heads)}, {}, &Tiling::Blocks);
+  BlockCount(tiling.Blocks());
   return tiling;
 }
 
 Tiling PairedTiling(const AttentionProblem& problem, TileShape shape) {
   const Tiling tiling = TilingWith(problem, shape, 1, /*paired=*/true);
-  BlockCount(BlocksOf(tiling));
+  BlockCount(tiling.Blocks());
   return tiling;
 }
 
@@ -74,51 +92,41 @@ int64_t MostSteps(const AttentionProblem& problem, int queries, int keys) {
   return std::min(CeilDiv(LongestOf(problem.sequences).keys, keys), reach / keys + 2);
 }
 
-AttentionLayout::AttentionLayout(const AttentionProblem& problem, const Tiling& tiling) : tiling_(tiling) {
-  DescribeSequences(problem.sequences);
-  if (!problem.blocks.present && !problem.mask.present()) return;
-  const int64_t steps = MostSteps(problem, tiling.tile_queries, tiling.shape.keys);
-  lists_ = {nullptr, HeadsShareMasks(problem) ? 1 : tiling.head_groups, static_cast<int>(std::max<int64_t>(steps, 1))};
-  list_entries_ = int64_t{tiling.tiles} * lists_.head_groups * (lists_.capacity + 1);
-  if (problem.mask.present()) BlockCount(list_entries_);
+AttentionLayout::AttentionLayout(const AttentionProblem& problem, const Tiling& tiling)
+    : tiling_(tiling), sequences_(problem, tiling), splits_(ChooseSplits(problem, tiling)) {
+  split_bytes_ = sizeof(float) * tiling.tiles * tiling.head_groups * splits_.rows * splits_.count * splits_.pitch;
+  int64_t entries = 0;
+  if (problem.blocks.present || problem.mask.present()) {
+    const int64_t steps = std::max<int64_t>(MostSteps(problem, tiling.tile_queries, tiling.shape.keys), 1);
+    lists_ = {nullptr, HeadsShareMasks(problem) ? 1 : tiling.head_groups, static_cast<int>(steps)};
+    entries = int64_t{tiling.tiles} * lists_.head_groups * (lists_.capacity + 1);
+    if (problem.mask.present()) BlockCount(entries);
+  }
+  const size_t before = split_bytes_ + sequences_.bytes();
+  list_bytes_ = RoundUp(before + entries * sizeof(int32_t), kAlignment) - before;
 }
 
-size_t AttentionLayout::bytes() const {
-  return RoundUp(entries_.size() * sizeof(TiledSequence) + list_entries_ * sizeof(int32_t), kAlignment);
-}
-
-void AttentionLayout::Prepare(AttentionArguments& arguments, std::byte* aligned_workspace, cudaStream_t stream) const {
+void AttentionLayout::Prepare(const AttentionProblem& bound, AttentionArguments& arguments,
+                              std::byte* aligned_workspace, const GpuStream& stream) const {
   arguments.tiling = tiling_;
-  arguments.sequences = table_;
+  arguments.splits = splits_;
+  arguments.splits.data = reinterpret_cast<float*>(aligned_workspace);
+  std::byte* const table = aligned_workspace + split_bytes_;
+  arguments.sequences = sequences_.Prepare(bound, table, stream);
   arguments.lists = lists_;
-  const auto table = std::as_bytes(std::span(entries_));
-  if (!table.empty()) {
-    arguments.sequences.entries = reinterpret_cast<const TiledSequence*>(aligned_workspace);
-    Check(LaunchUpload(aligned_workspace, table, stream), "send the sequences' lengths");
+  if (lists_.capacity == 0 || tiling_.tiles == 0) return;
+  arguments.lists.data = reinterpret_cast<int32_t*>(table + sequences_.bytes());
+  if (arguments.mask.present()) {
+    Check(LaunchTokenVerdicts(arguments, stream.handle), "launch the reading of the token mask");
   }
-  if (list_entries_ > 0) arguments.lists.data = reinterpret_cast<int32_t*>(aligned_workspace + table.size());
-  if (arguments.mask.present()) Check(LaunchTokenVerdicts(arguments, stream), "launch the reading of the token mask");
 }
 
-void AttentionLayout::DescribeSequences(const std::vector<Sequence>& sequences) {
-  int first_tile = 0;
-  for (const Sequence& sequence : sequences) {
-    entries_.push_back({sequence.first_query, sequence.first_key, static_cast<int32_t>(sequence.queries),
-                        static_cast<int32_t>(sequence.keys), static_cast<int32_t>(sequence.queries + sequence.padding),
-                        first_tile});
-    first_tile += tiling_.TilesFor(entries_.back().written);
-  }
-  table_.count = static_cast<int>(entries_.size());
-  if (entries_.empty()) return;
-  TiledSequence& each = table_.each;
-  each = entries_[entries_.size() > 1 ? 1 : 0];
-  each.first_tile = tiling_.TilesFor(each.written);
-  const bool alike = std::ranges::all_of(entries_, [&](const TiledSequence& entry) {
-    const int64_t index = &entry - entries_.data();
-    return entry.queries == each.queries && entry.keys == each.keys && entry.written == each.written &&
-           entry.first_query == index * each.first_query && entry.first_key == index * each.first_key;
-  });
-  if (alike) entries_.clear();
+void RunTiles(const AttentionArguments& arguments, const GpuStream& stream) {
+  if (arguments.tiling.tiles == 0) return;
+  Check(LaunchStepLists(arguments, stream.handle), "launch the listing of the steps");
+  Check((arguments.tiling.shape.full ? LaunchFullShape : LaunchPlainShape)(arguments, stream.handle),
+        "launch attention");
+  if (arguments.splits.count > 1) Check(LaunchMerge(arguments, stream.handle), "launch the merging of the splits");
 }
 
 }  // namespace foothill::cuda

@@ -1,9 +1,7 @@
 // Cuts an attention problem into tiles, and lays out what their kernels need in the workspace.
 #pragma once
 
-#include <vector>
-
-#include "backend/cuda/attention/arguments.h"
+#include "backend/cuda/attention/sequence_layout.h"
 
 namespace foothill::cuda {
 
@@ -11,6 +9,12 @@ namespace foothill::cuda {
 int BlockCount(int64_t count);
 
 Operand OperandOf(const HeadsView& view, DType type, int64_t features);
+
+// The most query heads that one tile can have.
+int64_t HeadsThatShareKeys(const AttentionProblem& problem);
+
+// Few queries and many keys: the tiles alone would leave a GPU idle.
+bool IsDecoding(const AttentionProblem& problem);
 
 Tiling ChooseTiling(const AttentionProblem& problem, TileShape shape);
 // One head to a tile, and an even number of tiles to a sequence.
@@ -27,19 +31,22 @@ class AttentionLayout {
 
   const Tiling& tiling() const { return tiling_; }
   // A multiple of kAlignment.
-  size_t bytes() const;
+  size_t bytes() const { return split_bytes_ + sequences_.bytes() + list_bytes_; }
 
   // Completes the arguments, and launches what fills the workspace, up to the token mask's verdicts.
-  void Prepare(AttentionArguments& arguments, std::byte* aligned_workspace, cudaStream_t stream) const;
+  void Prepare(const AttentionProblem& bound, AttentionArguments& arguments, std::byte* aligned_workspace,
+               const GpuStream& stream) const;
 
  private:
-  void DescribeSequences(const std::vector<Sequence>& sequences);
-
   Tiling tiling_;
-  SequenceTable table_{};
-  std::vector<TiledSequence> entries_;
+  SequenceLayout sequences_;
+  Splits splits_;
   StepLists lists_{};
-  int64_t list_entries_ = 0;
+  size_t split_bytes_ = 0;
+  size_t list_bytes_ = 0;  // with the padding at the end
 };
+
+// Follows AttentionLayout::Prepare: the lists of steps, the sm_80 kernel, and the merging of its splits.
+void RunTiles(const AttentionArguments& arguments, const GpuStream& stream);
 
 }  // namespace foothill::cuda

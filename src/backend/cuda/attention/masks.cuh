@@ -1,50 +1,24 @@
-// What the block mask and the token mask do: to a whole step, and to each score.
+// What the masks and the bias add to each score. Lanes read neighbouring keys, whatever the types and strides, and hand
+// the results over in shared memory.
+//
+// The Stage functions work on one key's scores in one strip, and read nothing outside the band. row_at(r), for r below
+// 8, has the `band`, the `query` and the `block_row`.
 #pragma once
 
-#include "backend/cuda/attention/query_tile.cuh"
-#include "backend/cuda/attention/score_rules.cuh"
+#include "backend/cuda/attention/rows.cuh"
 #include "backend/cuda/tile/warp_sums.cuh"
 
 namespace foothill::cuda {
 
-// A mask's verdict on the scores of one tile and some keys, inside the band.
-inline constexpr int kSomeVisible = 1;
-inline constexpr int kSomeChanged = 2;
-
-// The verdict of both masks on keys of one step, of which some lie in the tile's band; 0 if none is visible. The token
-// mask's is that on the whole step, which LaunchTokenVerdicts has left in the tile's list.
-FOOTHILL_DEVICE int Classify(const AttentionArguments& arguments, const QueryTile& tile, KeyRange keys) {
-  int by_tokens = kSomeVisible;
-  if (arguments.mask.present()) {
-    by_tokens = arguments.lists.List(tile.list)[1 + keys.begin / arguments.tiling.shape.keys - tile.first_step];
-  }
-  int by_blocks = kSomeVisible;
-  if (const BlockMask& blocks = arguments.blocks; blocks.present) {
-    const auto height = static_cast<int>(blocks.queries);
-    const auto width = static_cast<int>(blocks.keys);
-    const int first_column = Greatest(keys.begin, tile.seen_by_any.begin) / width;
-    const int last_column = (Least(keys.end, tile.seen_by_any.end) - 1) / width;
-    by_blocks = 0;
-    for (int row = tile.first_query / height; row <= (tile.first_query + tile.queries - 1) / height; ++row) {
-      for (int column = first_column; column <= last_column; ++column) {
-        by_blocks |= IsKept(blocks, tile.sequence_index, tile.first_head, row, column) ? kSomeVisible : kSomeChanged;
-      }
-    }
-  }
-  return (by_blocks & by_tokens & kSomeVisible) != 0 ? by_blocks | by_tokens : 0;
-}
-
 // A number for each score of one strip and kWarpSize keys. The pitch spreads its rows over the banks.
 using BiasStaging = std::array<std::array<float, kWarpSize + 8>, 8>;
 
-// Writes what both masks add to one key's scores in one strip. Neither is read outside the band. row_at(r), for r below
-// 8, has the `band`, the `query` and the `block_row`.
+// Fills this lane's column. The others come after it.
 template <class RowAt>
-FOOTHILL_DEVICE void StageBiases(const AttentionArguments& arguments, int sequence, int head, const RowAt& row_at,
-                                 int key, BiasStaging& staging) {
-  const TokenMask& mask = arguments.mask;
+FOOTHILL_DEVICE void StageTokenMask(const TokenMask& mask, bool read, int sequence, int head, const RowAt& row_at,
+                                    int key, BiasStaging& staging) {
   std::array<uint32_t, 8> bits{};  // all loaded before any is used, so that they travel together
-  if (mask.present()) {
+  if (read) {
     const int64_t column = mask.Offset(sequence, head, 0, key);
     FOOTHILL_UNROLLED
     for (int row = 0; row < 8; ++row) {
@@ -53,7 +27,14 @@ FOOTHILL_DEVICE void StageBiases(const AttentionArguments& arguments, int sequen
     }
   }
   FOOTHILL_UNROLLED
-  for (int row = 0; row < 8; ++row) staging[row][Lane()] = MaskBias(mask, bits[row]);
+  for (int row = 0; row < 8; ++row) staging[row][Lane()] = read ? MaskBias(mask, bits[row]) : 0;
+}
+
+// For the plain kernels: the token mask, and a block mask with no key counts or patterns.
+template <class RowAt>
+FOOTHILL_DEVICE void StagePlainMasks(const AttentionArguments& arguments, int sequence, int head, const RowAt& row_at,
+                                     int key, BiasStaging& staging) {
+  StageTokenMask(arguments.mask, arguments.mask.present(), sequence, head, row_at, key, staging);
   if (!arguments.blocks.present) return;
   const int column = key / static_cast<int>(arguments.blocks.keys);
   FOOTHILL_ROLLED
@@ -64,10 +45,59 @@ FOOTHILL_DEVICE void StageBiases(const AttentionArguments& arguments, int sequen
   }
 }
 
-// Lanes read neighbouring keys, whatever the masks' types and strides, and hand them over in shared memory.
-// stage(strip, column) calls StageBiases for the key of that column.
+// Unlike the masks, the bias may differ between the heads of a tile.
+FOOTHILL_DEVICE void StageBias(const TokenMask& bias, int sequence, const Row* rows, int key, BiasStaging& staging) {
+  const HeadsView& view = bias.values;
+  const int64_t column = view.Offset(sequence, 0, 0) + key * view.feature_stride;
+  std::array<uint32_t, 8> bits{};
+  FOOTHILL_UNROLLED
+  for (int row = 0; row < 8; ++row) {
+    if (!rows[row].band.Holds(key)) continue;
+    bits[row] = LoadBits(view.data, column + view.Offset(0, rows[row].head, rows[row].query), bias.type);
+  }
+  FOOTHILL_UNROLLED
+  for (int row = 0; row < 8; ++row) {
+    float& staged = staging[row][Lane()];
+    staged = WithBias(InPowersOfTwo(FromBits(bits[row], bias.type)), staged);
+  }
+}
+
+// The block mask, with its key counts and patterns. A strip seldom crosses a row of blocks, and then needs one block.
+FOOTHILL_DEVICE void StageBlocks(const BlockMask& blocks, int sequence, const Row* rows, int key,
+                                 BiasStaging& staging) {
+  const Row& first = rows[0];
+  if (first.block_row != rows[7].block_row) {
+    FOOTHILL_ROLLED
+    for (int row = 0; row < 8; ++row) {
+      if (rows[row].band.Holds(key) && !BlocksShow(blocks, sequence, first.head, rows[row].query, key)) {
+        staging[row][Lane()] = -kInfinity;
+      }
+    }
+    return;
+  }
+  unsigned in_band = 0;
+  FOOTHILL_UNROLLED
+  for (int row = 0; row < 8; ++row) in_band |= rows[row].band.Holds(key) ? 1U << row : 0;
+  if (in_band == 0) return;
+  const auto width = static_cast<int>(blocks.keys);
+  const int column = key / width;
+  unsigned shown = key % width < ShownKeys(blocks, sequence, first.head, first.block_row, column) ? in_band : 0;
+  if (const std::byte* pattern = PatternOf(blocks, sequence, first.head, first.block_row, column)) {
+    const int first_query = first.block_row * static_cast<int>(blocks.queries);
+    FOOTHILL_UNROLLED
+    for (int row = 0; row < 8; ++row) {
+      if (pattern[int64_t{rows[row].query - first_query} * width + key % width] == std::byte{0}) shown &= ~(1U << row);
+    }
+  }
+  FOOTHILL_UNROLLED
+  for (int row = 0; row < 8; ++row) {
+    if ((shown >> row & 1) == 0) staging[row][Lane()] = -kInfinity;
+  }
+}
+
+// stage(strip, column) stages the key of that column.
 template <int kStrips, int kKeys, class Stage>
-FOOTHILL_DEVICE void AddBiases(WarpSums<kStrips, kKeys>& scores, const BiasStaging& staging, const Stage& stage) {
+FOOTHILL_DEVICE void AddStaged(WarpSums<kStrips, kKeys>& scores, const BiasStaging& staging, const Stage& stage) {
   constexpr int kParts = kKeys / kWarpSize;
   constexpr int kPerPart = WarpSums<kStrips, kKeys>::kPerLane / kParts;
   FOOTHILL_ROLLED
@@ -80,10 +110,8 @@ FOOTHILL_DEVICE void AddBiases(WarpSums<kStrips, kKeys>& scores, const BiasStagi
       if (piece != staged) continue;  // registers take only constant indices
       FOOTHILL_UNROLLED
       for (int index = 0; index < kPerPart; ++index) {
-        // A choice and not a sum, so that a hidden key's NaN goes with it.
-        const float bias = biases[scores.ColumnStep(index)];
         float& score = scores.At(piece / kParts, piece % kParts * kPerPart + index);
-        score = bias == -kInfinity ? bias : score + bias;
+        score = WithBias(score, biases[scores.ColumnStep(index)]);
       }
     }
     __syncwarp();

@@ -27,30 +27,26 @@ struct QueryTile {
   int list;
 };
 
+FOOTHILL_DEVICE int DiagonalOf(const Band& band, const TiledSequence& sequence, int query) {
+  return band.bottom_right ? query + (sequence.keys - sequence.queries) : query;
+}
+
 FOOTHILL_DEVICE KeyRange BandOf(const Band& band, const TiledSequence& sequence, int query) {
-  const int64_t diagonal = band.bottom_right ? query + sequence.keys - sequence.queries : query;
+  const int64_t diagonal = DiagonalOf(band, sequence, query);
   const auto clamp = [&](int64_t key) {
     return static_cast<int>(Least<int64_t>(Greatest<int64_t>(key, 0), sequence.keys));
   };
   return {clamp(diagonal - band.before), clamp(diagonal + band.after + 1)};
 }
 
-FOOTHILL_DEVICE void FindSequence(const SequenceTable& table, int tile_index, QueryTile& tile) {
-  if (table.entries == nullptr) {
-    tile.sequence = table.each;
-    tile.sequence_index = tile_index / table.each.first_tile;
-    tile.sequence.first_query *= tile.sequence_index;
-    tile.sequence.first_key *= tile.sequence_index;
-    tile.sequence.first_tile *= tile.sequence_index;
-    return;
-  }
+FOOTHILL_DEVICE int FindSequence(const SequenceTable& table, int tile_index) {
+  if (table.entries == nullptr) return tile_index / table.each.first_tile;
   int low = 0;
   for (int high = table.count; high - low > 1;) {
     const int middle = (low + high) / 2;
     (table.entries[middle].first_tile <= tile_index ? low : high) = middle;
   }
-  tile.sequence = table.entries[low];
-  tile.sequence_index = low;
+  return low;
 }
 
 // Tiles are numbered by sequence, then by group of heads, so that neighbours share keys in the cache. Within those
@@ -58,9 +54,11 @@ FOOTHILL_DEVICE void FindSequence(const SequenceTable& table, int tile_index, Qu
 FOOTHILL_DEVICE QueryTile LocateTile(const AttentionArguments& arguments, int index, int head_groups) {
   const Tiling& tiling = arguments.tiling;
   QueryTile tile;
-  FindSequence(arguments.sequences, index / head_groups, tile);
+  tile.sequence_index = FindSequence(arguments.sequences, index / head_groups);
+  tile.sequence = arguments.sequences.At(tile.sequence_index);
   const TiledSequence& sequence = tile.sequence;
-  const int tiles = tiling.TilesFor(sequence.written);
+  const bool has_spare_tiles = tile.sequence_index == arguments.sequences.count - 1;
+  const int tiles = has_spare_tiles ? tiling.tiles - sequence.first_tile : tiling.TilesFor(sequence.written);
   const int within = index - sequence.first_tile * head_groups;
   tile.first_head = within / tiles * tiling.tile_heads;
   tile.list = arguments.lists.head_groups == 1 ? sequence.first_tile + within % tiles : index;
@@ -68,7 +66,8 @@ FOOTHILL_DEVICE QueryTile LocateTile(const AttentionArguments& arguments, int in
   const int place = tiles - 1 - within % tiles;
   const int in_run = place % tiling.tiles_per_run * tiling.tile_queries;
   tile.first_query = place / tiling.tiles_per_run * tiling.run_queries + in_run;
-  tile.written = Least(Least(tiling.tile_queries, tiling.run_queries - in_run), sequence.written - tile.first_query);
+  const int room = Least(tiling.tile_queries, tiling.run_queries - in_run);
+  tile.written = Greatest(Least(room, sequence.written - tile.first_query), 0);
   tile.queries = Greatest(Least(tile.written, sequence.queries - tile.first_query), 0);
 
   const KeyRange first = BandOf(arguments.band, sequence, tile.first_query);

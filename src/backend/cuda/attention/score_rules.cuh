@@ -68,12 +68,15 @@ FOOTHILL_DEVICE bool BlocksShow(const BlockMask& blocks, int sequence, int head,
   return pattern == nullptr || pattern[query % height * blocks.keys + key % width] != std::byte{0};
 }
 
+// tanh(x), given 2x in powers of two. Its error, about 2^-22, does not shrink with x, so a large cap magnifies it.
+FOOTHILL_DEVICE float TanhOfExp(float power) { return 1 - __fdividef(2, ptx::Exp2(power) + 1); }
+
 // Unless kExact, which float32 needs, it is good to 18 bits. The hardware's own has 11, too few under a cap of 50.
 template <bool kExact>
 FOOTHILL_DEVICE float Tanh(float x) {
   if constexpr (kExact) return tanhf(x);
   const float near_zero = fmaf(x * x, x * (-1.0F / 3), x);
-  const float elsewhere = 1 - __fdividef(2, ptx::Exp2(x * (2 * kLog2E)) + 1);
+  const float elsewhere = TanhOfExp(x * (2 * kLog2E));
   return fabsf(x) < 1.0F / 16 ? near_zero : elsewhere;
 }
 

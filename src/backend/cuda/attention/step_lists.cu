@@ -1,5 +1,5 @@
 // Reduces the masks to lists of steps before attention runs, so that the host never reads a mask.
-#include "backend/cuda/attention/masks.cuh"
+#include "backend/cuda/attention/verdicts.cuh"
 
 namespace foothill::cuda {
 namespace {
@@ -19,9 +19,10 @@ __global__ void ClassifyTokenMask(const __grid_constant__ AttentionArguments arg
   const int64_t column = mask.Offset(tile.sequence_index, tile.first_head, 0, key);
   int visible = 0;
   int changed = 0;
-  for (int row = Thread() / keys; row < tile.queries; row += kListThreads / keys) {
+  const bool one_row = mask.values.token_stride == 0;  // as a padding mask has
+  for (int row = Thread() / keys; row < (one_row ? 1 : tile.queries); row += kListThreads / keys) {
     const int query = tile.first_query + row;
-    if (!BandOf(arguments.band, tile.sequence, query).Holds(key)) continue;
+    if (!(one_row ? tile.seen_by_any : BandOf(arguments.band, tile.sequence, query)).Holds(key)) continue;
     const float bias = MaskBias(mask, LoadBits(mask.values.data, column + query * mask.values.token_stride, mask.type));
     if (bias != -kInfinity) visible = kSomeVisible;
     if (bias != 0) changed = kSomeChanged;

@@ -27,6 +27,7 @@ FOOTHILL_DEVICE bool OwnValuesArePoisoned(BlockMemory<V>& memory) {
 // For the whole block.
 template <class V>
 FOOTHILL_DEVICE void TakeOutPoison(BlockMemory<V>& memory, Scores<V>& scores) {
+  using FeatureBits = BlockMemory<V>::FeatureBits;
   FOOTHILL_UNROLLED
   for (int strip = 0; strip < V::kStrips; ++strip) {
     uint32_t visible = 0;
@@ -40,11 +41,11 @@ FOOTHILL_DEVICE void TakeOutPoison(BlockMemory<V>& memory, Scores<V>& scores) {
 
   FOOTHILL_ROLLED
   for (int key = 0; key < V::kKeys; ++key) {
-    uint32_t features = 0;
+    FeatureBits features = 0;
     FOOTHILL_ROLLED
     for (int chunk = 0; chunk < V::kFeatures / kChunkFeatures; ++chunk) {
       const uint32_t poison = PoisonIn<V::kType>(memory.values.At(key, chunk).pairs[Lane() % 4]);
-      features |= ((poison >> 15 & 1) | poison >> 30) << (2 * chunk);
+      features |= FeatureBits{(poison >> 15 & 1) | poison >> 30} << (2 * chunk);
     }
     const auto& visible = memory.visible_keys[Thread() / 4 * 4 + key % 8 / 2];
     FOOTHILL_ROLLED
@@ -61,16 +62,14 @@ FOOTHILL_DEVICE void TakeOutPoison(BlockMemory<V>& memory, Scores<V>& scores) {
   __syncthreads();
 }
 
-// Turns those of this thread's outputs that met poison into NaN.
-template <class V>
-FOOTHILL_DEVICE void PutBackPoison(BlockMemory<V>& memory) {
-  constexpr uint32_t kNan = 0x7FFF;  // in both types
+// Calls visit(row of the tile, index in WarpSums) for each of this thread's outputs that met poison.
+template <class V, class Visit>
+FOOTHILL_DEVICE void ForEachPoisonedOutput(const BlockMemory<V>& memory, const Visit& visit) {
   FOOTHILL_ROLLED
   for (int strip = 0; strip < V::kStrips; ++strip) {
     int index = 0;
-    for (uint32_t features = memory.poisoned[Thread()][strip]; features != 0; features >>= 1, ++index) {
-      Chunk& outputs = memory.queries.At(memory.FirstRow(strip) + Lane() / 4, index / 2);
-      outputs.pairs[Lane() % 4] |= (features & 1) * kNan << (index % 2 * 16);
+    for (auto features = memory.poisoned[Thread()][strip]; features != 0; features >>= 1, ++index) {
+      if ((features & 1) != 0) visit(memory.OwnPlace(strip), index);
     }
   }
 }

@@ -41,7 +41,7 @@ FOOTHILL_DEVICE Chunk GatherChunk(const Operand& from, DType type, int64_t offse
 }
 
 // Chunk c of row r lies at place c ^ (r % 8), so that the eight rows of a matrix fall in different banks.
-template <int kRows, int kFeatures>
+template <int kRows, int kFeatures, int kThreads = kAttentionThreads>
 class alignas(128) SharedTile {
  public:
   static constexpr int kChunks = kFeatures / kChunkFeatures;
@@ -54,18 +54,17 @@ class alignas(128) SharedTile {
   FOOTHILL_DEVICE void Load(const Operand& from, DType type, int rows, int features, const OffsetOf& offset_of) {
     const int feature = OwnChunk() * kChunkFeatures;
     const int rows_left = feature < features ? rows - OwnRow() : 0;
-    Chunk* const own = &At(OwnRow(), OwnChunk());
     if (!kGeneral || (from.chunked && type != DType::kInt8)) {
       FOOTHILL_UNROLLED
       for (int pass = 0; pass < kRows; pass += kPassRows) {
         const int64_t offset = offset_of(OwnRow() + pass) + feature;
-        ptx::CopyAsync(own + pass * kChunks, from.view.data + 2 * offset, pass < rows_left);
+        ptx::CopyAsync(&Own(pass), from.view.data + 2 * offset, pass < rows_left);
       }
     } else {
       FOOTHILL_ROLLED
       for (int pass = 0; pass < kRows; pass += kPassRows) {
         const int64_t offset = offset_of(OwnRow() + pass) + feature * from.view.feature_stride;
-        own[pass * kChunks] = GatherChunk(from, type, offset, pass < rows_left ? features - feature : 0);
+        Own(pass) = GatherChunk(from, type, offset, pass < rows_left ? features - feature : 0);
       }
     }
   }
@@ -74,7 +73,7 @@ class alignas(128) SharedTile {
   template <class Visit>
   FOOTHILL_DEVICE void ForEachOwnChunk(const Visit& visit) {
     FOOTHILL_ROLLED
-    for (int pass = 0; pass < kRows; pass += kPassRows) visit(At(OwnRow() + pass, OwnChunk()));
+    for (int pass = 0; pass < kRows; pass += kPassRows) visit(Own(pass));
   }
 
   // These read the 16x16 square from row `row` and feature 16 * `column`, across the warp. As the left operand:
@@ -91,11 +90,16 @@ class alignas(128) SharedTile {
   }
 
  private:
-  static constexpr int kPassRows = kAttentionThreads / kChunks;
-  static_assert(kPassRows % 8 == 0, "a thread's chunks must keep one place in their rows");
+  static constexpr int kPassRows = kThreads / kChunks;
 
   static FOOTHILL_DEVICE int OwnRow() { return Thread() / kChunks; }
   static FOOTHILL_DEVICE int OwnChunk() { return Thread() % kChunks; }
+
+  // This thread's chunk in the pass that starts at that row, in a form that leaves the compiler few offsets to hold.
+  FOOTHILL_DEVICE Chunk& Own(int pass) {
+    const int in_eight = kPassRows % 8 == 0 ? 0 : pass % 8;
+    return (&At(OwnRow() + in_eight, OwnChunk()))[(pass - in_eight) * kChunks];
+  }
 
   // At(), in a form that leaves the compiler four offsets for each lane, and constants.
   FOOTHILL_DEVICE const std::byte* Square(int row, int column, int lane_row, int lane_chunk) const {

@@ -22,7 +22,7 @@ inline constexpr int kVerdictBits = 2;
 inline constexpr int32_t kNoHalf = kLongestSequence + 1;
 
 // All that the kernel needs to know of a tile, so that it never divides or searches.
-struct TileHeader {
+struct alignas(8) TileHeader {
   int32_t index;
   int32_t steps;       // at least one, which may be visible to neither warpgroup
   int32_t first_half;  // where there are no masks, the others follow it with the same verdicts
@@ -37,6 +37,7 @@ struct TileHeader {
   int32_t keys;
   int32_t band_begin;  // row r sees the keys from band_begin + r to before band_end + r
   int32_t band_end;
+  int32_t diagonal;  // of the band, at row 0
 };
 
 // For each tile its header, and then the halves of its steps, if there are masks.
@@ -69,7 +70,7 @@ struct Arguments {
 // Writes the records, and clears the rest. It follows LaunchTokenVerdicts.
 cudaError_t LaunchSchedule(const AttentionArguments& attention, const Schedule& schedule, cudaStream_t stream);
 
-// A block stays on its multiprocessor until no tile is left.
-cudaError_t LaunchAttention(const Arguments& arguments, int blocks, cudaStream_t stream);
+// A block stays on its multiprocessor until no tile is left. `full` is as in TileShape.
+cudaError_t LaunchAttention(const Arguments& arguments, bool full, int blocks, cudaStream_t stream);
 
 }  // namespace foothill::cuda::sm90

@@ -3,6 +3,7 @@
 
 #include "backend/cuda/attention/masks.cuh"
 #include "backend/cuda/attention/sm90/arguments.h"
+#include "backend/cuda/attention/verdicts.cuh"
 #include "backend/cuda/tile/ring.cuh"
 #include "backend/cuda/tile/swizzled_tile.cuh"
 
@@ -39,6 +40,8 @@ class BlockMemory {
   FOOTHILL_DEVICE ValueRing values() { return {values_, value_barriers_}; }
   FOOTHILL_DEVICE uint32_t outputs() { return ptx::SharedAddress(&outputs_); }
   FOOTHILL_DEVICE BiasStaging& biases(int warp) { return biases_[warp]; }
+  // For the full kernel. Each warp describes its own when a tile opens.
+  FOOTHILL_DEVICE Row* rows(int warp) { return &rows_[warp * kWgmmaWarpRows]; }
 
   // A step is still read after its keys have been released.
   FOOTHILL_DEVICE Step& step(unsigned turn) { return steps_[turn % (2 * kKeyStages)]; }
@@ -56,6 +59,7 @@ class BlockMemory {
   std::array<Step, 2 * kKeyStages> steps_;
   std::array<TileHeader, 4> headers_;
   std::array<BiasStaging, kWorkerWarps> biases_;
+  std::array<Row, kTileRows> rows_;
 };
 
 }  // namespace foothill::cuda::sm90

@@ -10,6 +10,15 @@ FOOTHILL_DEVICE KeyRange BandOfRow(const TileHeader& tile, int row) {
   return {tile.band_begin + row, Least(tile.band_end + row, tile.keys)};
 }
 
+FOOTHILL_DEVICE Row DescribeRow(const AttentionArguments& attention, const TileHeader& tile, int place) {
+  const int query = tile.first_query + place;
+  Row row{{0, 0}, query, tile.head, query / static_cast<int>(attention.blocks.queries)};
+  if (place >= tile.queries) return row;
+  row.band = BandOfRow(tile, place);
+  AddModifiers(attention, tile.sequence, tile.diagonal + place, row);
+  return row;
+}
+
 FOOTHILL_DEVICE void HideOutsideBand(const TileHeader& tile, const Step& step, int first_row, Scores& scores) {
   constexpr int kPerHalf = Scores::kPerLane / 2;
   FOOTHILL_UNROLLED
@@ -28,7 +37,7 @@ FOOTHILL_DEVICE void HideOutsideBand(const TileHeader& tile, const Step& step, i
   }
 }
 
-// The scores are in powers of two.
+// For the plain kernel. The scores are in powers of two.
 FOOTHILL_DEVICE void ApplyMasks(const AttentionArguments& attention, const TileHeader& tile, const Step& step,
                                 int first_row, BiasStaging& staging, Scores& scores) {
   struct MaskRow {
@@ -37,13 +46,13 @@ FOOTHILL_DEVICE void ApplyMasks(const AttentionArguments& attention, const TileH
     int block_row;
   };
   const int block_row = (tile.first_query + first_row) / static_cast<int>(attention.blocks.queries);
-  AddBiases(scores, staging, [&](int strip, int column) {
+  AddStaged(scores, staging, [&](int strip, int column) {
     const auto row_at = [&](int in_strip) {
       const int row = first_row + 8 * strip + in_strip;
       return MaskRow{row < tile.queries ? BandOfRow(tile, row) : KeyRange{0, 0}, tile.first_query + row, block_row};
     };
     const int key = step.first_keys[column / kHalfKeys] + column % kHalfKeys;
-    StageBiases(attention, tile.sequence, tile.head, row_at, key, staging);
+    StagePlainMasks(attention, tile.sequence, tile.head, row_at, key, staging);
   });
 }
 

@@ -12,7 +12,7 @@ constexpr int kWorkerRegisters = 232;
 static_assert(kLoaderRegisters + kGroups * kWorkerRegisters <= (1 + kGroups) * (65536 / kBlockThreads / 8 * 8),
               "the workers can take only what the block started with");
 
-template <DType kType, int kFeatures>
+template <DType kType, int kFeatures, bool kFull>
 __global__ void __launch_bounds__(kBlockThreads, 1) AttendTiles(const __grid_constant__ Arguments arguments) {
   if (Thread() == 0) {
     auto& memory = BlockMemory<kFeatures>::Get();
@@ -28,23 +28,25 @@ __global__ void __launch_bounds__(kBlockThreads, 1) AttendTiles(const __grid_con
     if (warp == 0) Loader<kFeatures>(arguments).Run();
   } else {
     ptx::GrowRegisters<kWorkerRegisters>();
-    Worker<kType, kFeatures>(arguments, warp - kWarpgroupWarps).Run();
+    Worker<kType, kFeatures, kFull>(arguments, warp - kWarpgroupWarps).Run();
   }
 }
 
-template <int kFeatures>
+template <int kFeatures, bool kFull>
 cudaError_t LaunchFeatures(const Arguments& arguments, int blocks, cudaStream_t stream) {
   static_assert(sizeof(BlockMemory<kFeatures>) <= 227 << 10, "the most that a block gets on sm_90");
   const bool bfloat16 = arguments.attention.input_type == DType::kBfloat16;
-  return Launch(bfloat16 ? AttendTiles<DType::kBfloat16, kFeatures> : AttendTiles<DType::kFloat16, kFeatures>,
-                {blocks, kBlockThreads, sizeof(BlockMemory<kFeatures>)}, stream, arguments);
+  return Launch(
+      bfloat16 ? AttendTiles<DType::kBfloat16, kFeatures, kFull> : AttendTiles<DType::kFloat16, kFeatures, kFull>,
+      {blocks, kBlockThreads, sizeof(BlockMemory<kFeatures>)}, stream, arguments);
 }
 
 }  // namespace
 
-cudaError_t LaunchAttention(const Arguments& arguments, int blocks, cudaStream_t stream) {
+cudaError_t LaunchAttention(const Arguments& arguments, bool full, int blocks, cudaStream_t stream) {
   const bool narrow = arguments.attention.key_size <= 64 && arguments.attention.value_size <= 64;
-  return narrow ? LaunchFeatures<64>(arguments, blocks, stream) : LaunchFeatures<128>(arguments, blocks, stream);
+  if (full) return (narrow ? LaunchFeatures<64, true> : LaunchFeatures<128, true>)(arguments, blocks, stream);
+  return (narrow ? LaunchFeatures<64, false> : LaunchFeatures<128, false>)(arguments, blocks, stream);
 }
 
 }  // namespace foothill::cuda::sm90

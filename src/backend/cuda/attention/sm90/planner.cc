@@ -7,13 +7,6 @@
 namespace foothill::cuda::sm90 {
 namespace {
 
-struct ViewShapes {
-  ViewShape query;
-  ViewShape key;
-  ViewShape value;
-  ViewShape output;
-};
-
 ViewShapes ViewShapesOf(const AttentionProblem& problem) {
   int64_t queries = 0;
   int64_t rows = 0;
@@ -22,6 +15,10 @@ ViewShapes ViewShapesOf(const AttentionProblem& problem) {
     queries = std::max(queries, sequence.first_query + sequence.queries);
     rows = std::max(rows, sequence.first_query + sequence.queries + sequence.padding);
     keys = std::max(keys, sequence.first_key + sequence.keys);
+  }
+  if (const DeviceLengths& lengths = problem.device_lengths; lengths.present()) {
+    queries = rows = lengths.rows.queries;
+    if (lengths.packed_keys) keys = lengths.rows.keys;
   }
   const int64_t sequences = std::ssize(problem.sequences);
   return {{sequences, problem.heads, queries, problem.key_size},
@@ -41,51 +38,57 @@ TileRecords RecordsFor(const AttentionProblem& problem, const Tiling& tiling) {
 // Whether a warpgroup can meet the value of a key that is hidden from one of its queries.
 bool MultipliesHiddenValues(const AttentionProblem& problem) {
   const Lengths longest = LongestOf(problem.sequences);
-  return problem.mask.present() || (problem.blocks.present && problem.blocks.keys % kHalfKeys != 0) ||
+  const BlockMask& blocks = problem.blocks;
+  return problem.mask.present() || problem.modifiers.bias.present() || blocks.key_counts.present() ||
+         blocks.patterns.present() || (blocks.present && blocks.keys % kHalfKeys != 0) ||
          std::min(problem.band.before, problem.band.after) < std::max(longest.queries, longest.keys) - 1;
 }
 
 }  // namespace
 
 bool Takes(const AttentionProblem& problem) {
+  constexpr float kLargestCap = 256;  // for TanhOfExp: there are no registers for more
+  if (problem.pages.present() || problem.sequences.empty() || problem.modifiers.soft_cap > kLargestCap) return false;
   const ViewShapes shapes = ViewShapesOf(problem);
   return (!problem.blocks.present || problem.blocks.queries % kGroupRows == 0) && shapes.query.tokens > 0 &&
          shapes.key.tokens > 0 && CanMapTokens(problem.query, shapes.query) && CanMapTokens(problem.key, shapes.key) &&
          CanMapTokens(problem.value, shapes.value) && CanMapTokens(problem.output, shapes.output);
 }
 
-Planner::Planner(const AttentionProblem& problem)
-    : problem_(problem),
-      layout_(problem, PairedTiling(problem, kShapeGeneral)),
-      records_(RecordsFor(problem, layout_.tiling())) {}
+Planner::Planner(const AttentionProblem& problem, bool full)
+    : layout_(problem, PairedTiling(problem, kShapeGeneral)),
+      records_(RecordsFor(problem, layout_.tiling())),
+      shapes_(ViewShapesOf(problem)),
+      full_(full),
+      redoes_spoilt_tiles_(MultipliesHiddenValues(problem)) {}
 
 size_t Planner::bytes() const {
   return layout_.bytes() + (int64_t{records_.count} * records_.words + 1) * sizeof(int32_t) +
          int64_t{kGroups} * records_.count;
 }
 
-void Planner::Run(AttentionArguments attention, std::byte* aligned_workspace, const GpuStream& stream) const {
-  layout_.Prepare(attention, aligned_workspace, stream.handle);
+void Planner::Run(const AttentionProblem& bound, AttentionArguments attention, std::byte* aligned_workspace,
+                  const GpuStream& stream) const {
+  layout_.Prepare(bound, attention, aligned_workspace, stream);
   Schedule schedule{records_, nullptr, nullptr};
   schedule.records.data = reinterpret_cast<int32_t*>(aligned_workspace + layout_.bytes());
   schedule.tiles_taken = schedule.records.Record(records_.count);
   schedule.spoilt_tiles = reinterpret_cast<uint8_t*>(schedule.tiles_taken + 1);
   Check(LaunchSchedule(attention, schedule, stream.handle), "launch the reading of the masks");
 
-  const ViewShapes shapes = ViewShapesOf(problem_);
-  const Arguments arguments{MapTokens(problem_.query, shapes.query, kTileRows),
-                            MapTokens(problem_.key, shapes.key, kHalfKeys),
-                            MapTokens(problem_.value, shapes.value, kHalfKeys),
-                            MapTokens(problem_.output, shapes.output, kStoreRows),
+  const Arguments arguments{MapTokens(bound.query, shapes_.query, kTileRows),
+                            MapTokens(bound.key, shapes_.key, kHalfKeys),
+                            MapTokens(bound.value, shapes_.value, kHalfKeys),
+                            MapTokens(bound.output, shapes_.output, kStoreRows),
                             attention,
                             schedule};
   const int blocks = std::min(records_.count, GpuAttribute(cudaDevAttrMultiProcessorCount, stream.gpu));
-  Check(LaunchAttention(arguments, blocks, stream.handle), "launch attention");
+  Check(LaunchAttention(arguments, full_, blocks, stream.handle), "launch attention");
 
   // The general kernel keeps a hidden key's NaN out of the results, which would slow every step here.
-  if (!MultipliesHiddenValues(problem_)) return;
+  if (!redoes_spoilt_tiles_) return;
   attention.wanted_tiles = schedule.spoilt_tiles;
-  Check(cuda::LaunchAttention(attention, stream.handle), "launch the tiles that met NaN or infinity");
+  RunTiles(attention, stream);
 }
 
 }  // namespace foothill::cuda::sm90

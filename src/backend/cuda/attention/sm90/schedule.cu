@@ -1,6 +1,6 @@
 // Writes each tile's record: its header, and the halves that the masks leave, paired into steps.
-#include "backend/cuda/attention/masks.cuh"
 #include "backend/cuda/attention/sm90/arguments.h"
+#include "backend/cuda/attention/verdicts.cuh"
 
 namespace foothill::cuda::sm90 {
 namespace {
@@ -48,7 +48,7 @@ class TileScheduler {
   FOOTHILL_DEVICE TileHeader Header() const {
     const TiledSequence& sequence = first_.sequence;
     const Band& band = attention_.band;
-    const int64_t diagonal = first_.first_query + (band.bottom_right ? sequence.keys - sequence.queries : 0);
+    const int diagonal = DiagonalOf(band, sequence, first_.first_query);
     const auto clamp = [&](int64_t key) {
       return static_cast<int32_t>(Least<int64_t>(Greatest<int64_t>(key, -kTileRows), sequence.keys));
     };
@@ -61,11 +61,12 @@ class TileScheduler {
             .first_query = first_.first_query,
             .query_token = static_cast<int32_t>(sequence.first_query + first_.first_query),
             .queries = first_.queries + second_.queries,
-            .written = first_.written + Greatest(second_.written, 0),
+            .written = first_.written + second_.written,
             .key_token = static_cast<int32_t>(sequence.first_key),
             .keys = sequence.keys,
             .band_begin = clamp(diagonal - band.before),
-            .band_end = clamp(diagonal + band.after + 1)};
+            .band_end = clamp(diagonal + band.after + 1),
+            .diagonal = diagonal};
   }
 
   // A warpgroup whose band misses the half goes along with the other, and hides it all. Otherwise each end of a band

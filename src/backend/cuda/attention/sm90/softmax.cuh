@@ -1,7 +1,9 @@
 // The online softmax of a warp's 16 rows, in powers of two.
 #pragma once
 
+#include "backend/cuda/attention/rows.cuh"
 #include "backend/cuda/attention/sm90/arguments.h"
+#include "backend/cuda/tile/ptx_sm90.cuh"
 #include "backend/cuda/tile/warp_sums.cuh"
 
 namespace foothill::cuda::sm90 {
@@ -35,21 +37,19 @@ class Softmax {
 
   // Overwrites the scores with their weights.
   FOOTHILL_DEVICE void Weigh(Scores& scores, float scale) {
-    // Until a row meets a key its origin is -infinity, and subtracting that would give NaN.
-    const PerStrip origins{origins_[0] == -kInfinity ? 0 : origins_[0], origins_[1] == -kInfinity ? 0 : origins_[1]};
+    const PerStrip origins{FiniteOrigin(origins_[0]), FiniteOrigin(origins_[1])};
     scores.ForEach([&](float& score, int strip, int /*index*/) {
       totals_[strip] += score = ptx::Exp2(fmaf(score, scale, -origins[strip]));
     });
   }
 
-  // For the whole warp.
-  FOOTHILL_DEVICE float Total(int strip) const {
-    const float total = totals_[strip] + __shfl_xor_sync(kAllLanes, totals_[strip], 1);
-    return total + __shfl_xor_sync(kAllLanes, total, 2);
-  }
+  // Or the compiler sums the weights after dropout, and holds them twice until then.
+  FOOTHILL_DEVICE void FinishSumming() { ptx::Pin(totals_); }
 
-  FOOTHILL_DEVICE float Lse(int strip, float total) const {
-    return (origins_[strip] + ptx::Log2(total)) * std::numbers::ln2_v<float>;
+  // For the whole warp.
+  FOOTHILL_DEVICE RowTotal Total(int strip) const {
+    const float total = totals_[strip] + __shfl_xor_sync(kAllLanes, totals_[strip], 1);
+    return {origins_[strip], total + __shfl_xor_sync(kAllLanes, total, 2)};
   }
 
  private:

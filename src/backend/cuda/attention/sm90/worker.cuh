@@ -3,10 +3,11 @@
 #pragma once
 
 #include "backend/cuda/attention/sm90/hiding.cuh"
+#include "backend/cuda/attention/step_rules.cuh"
 
 namespace foothill::cuda::sm90 {
 
-template <DType kType, int kFeatures>
+template <DType kType, int kFeatures, bool kFull>
 class Worker {
  public:
   FOOTHILL_DEVICE Worker(const Arguments& arguments, int warp) : arguments_(arguments), warp_(warp) {}
@@ -56,6 +57,9 @@ class Worker {
   FOOTHILL_DEVICE void TakeQueries(int flags) {
     if ((flags & Step::kEndsStream) == 0) {
       memory_.queries().WaitFull(tiles_);
+      if (kFull && Lane() < kWgmmaWarpRows) {
+        memory_.rows(warp_)[Lane()] = DescribeRow(arguments_.attention, memory_.header(tiles_), first_row() + Lane());
+      }
       Tile::Read(memory_.queries().Address(tiles_), first_row(), queries_);
       memory_.queries().Release(tiles_);
     }
@@ -83,7 +87,7 @@ class Worker {
     const Softmax so_far = softmax_;
     if ((flags & Step::kOpensTile) != 0) softmax_ = {};
     PerStrip factors{};
-    const bool moved = kScores && Weigh(flags, factors);
+    const bool moved = kScores && Weigh<kValues>(flags, factors);
 
     // The wait stands in both branches. In one basic block with the exponentials, ptxas moves it above them.
     if ((flags & Step::kOpensTile) != 0) {
@@ -99,11 +103,24 @@ class Worker {
     for (int slice = 0; kScores && slice < kStepKeys / 16; ++slice) weights_[slice] = scores_.Packed<kType>(0, slice);
   }
 
+  FOOTHILL_DEVICE StepRules<2, kStepKeys, 2> Rules() {
+    return {arguments_.attention, memory_.rows(warp_), memory_.step(turn_).first_keys, scores_};
+  }
+
   // Returns what Softmax::MoveOrigins does.
+  template <bool kValues>
   FOOTHILL_DEVICE bool Weigh(int flags, PerStrip& factors) {
     const TileHeader& tile = memory_.header(tiles_ - 1);
+    const bool masked = (Verdict(flags) & kSomeChanged) != 0;
     float scale = arguments_.attention.scale;
-    if ((Verdict(flags) & kSomeChanged) != 0) {
+    if constexpr (kFull) {
+      if (masked || !arguments_.attention.plain) {
+        // The modifiers need the registers of the last weights. The other warpgroup keeps the tensor cores busy.
+        if (kFeatures > 64) WaitForValues<kValues>();
+        Rules().template Modify<kType, /*kCapIsSmall=*/true>(tile.sequence, tile.keys, masked, memory_.biases(warp_));
+        scale = 1;
+      }
+    } else if (masked) {
       scores_.ForEach([&](float& score, int /*strip*/, int /*index*/) { score *= scale; });
       scale = 1;
       ApplyMasks(arguments_.attention, tile, memory_.step(turn_), first_row(), memory_.biases(warp_), scores_);
@@ -111,41 +128,43 @@ class Worker {
     if ((flags & Step::kCut) != 0) HideOutsideBand(tile, memory_.step(turn_), first_row(), scores_);
     const bool moved = softmax_.MoveOrigins(scores_, scale, factors);
     softmax_.Weigh(scores_, scale);
+    if (kFull) softmax_.FinishSumming();
+    if (kFull && arguments_.attention.dropout.present()) Rules().Drop();
     ptx::Pin(scores_.tiles);
     return moved;
   }
 
   template <bool kValues>
-  FOOTHILL_DEVICE void FinishValues() {
+  FOOTHILL_DEVICE void WaitForValues() {
     if constexpr (kValues) {
       ptx::WaitForProducts<0>();
       ptx::Pin(sums_.tiles);
     }
+  }
+
+  template <bool kValues>
+  FOOTHILL_DEVICE void FinishValues() {
+    WaitForValues<kValues>();
     memory_.values().Release(turn_);
   }
 
   FOOTHILL_DEVICE void Store(const TileHeader& tile, const Softmax& softmax) {
     const int rows = WarpUniform(Least(tile.written - first_row(), kWgmmaWarpRows));
     if (rows <= 0) return;
-    const HeadsView& lse = arguments_.attention.lse;
-    PerStrip factors;
-    std::array<bool, 2> empty;
+    std::array<RowEnd, 2> ends;
     FOOTHILL_UNROLLED
     for (int strip = 0; strip < 2; ++strip) {
       const int row = first_row() + 8 * strip + Lane() / 4;
-      const float total = softmax.Total(strip);
-      empty[strip] = total == 0 || row >= tile.queries;  // steps that hide nothing weigh the rows of padding too
-      factors[strip] = __fdividef(1, total);
-      if (lse.data == nullptr || Lane() % 4 != 0 || row >= tile.written) continue;
-      reinterpret_cast<float*>(lse.data)[lse.Offset(tile.sequence, tile.head, tile.query_token + row)] =
-          empty[strip] ? -kInfinity : softmax.Lse(strip, total);
+      ends[strip] = EndRow<kFull>(arguments_.attention, tile.head, row < tile.queries, softmax.Total(strip));
+      if (Lane() % 4 != 0 || row >= tile.written) continue;
+      StoreLse(arguments_.attention.lse, tile.sequence, tile.head, tile.query_token + row, ends[strip].lse);
     }
 
     // A hidden key has weight 0, and 0 times NaN or infinity is NaN. Such a value spoils its feature in every row.
     float zero = 0;
     sums_.ForEach([&](float& sum, int strip, int /*index*/) {
       if (strip == 0) zero = fmaf(sum, 0, zero);
-      sum = empty[strip] ? 0 : sum * factors[strip];
+      sum = ends[strip].empty ? 0 : sum * ends[strip].factor;
     });
     if (zero != 0) arguments_.schedule.spoilt_tiles[kGroups * tile.index + 1 - group()] = 1;
 
