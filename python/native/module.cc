@@ -33,7 +33,7 @@ nb::dict KernelNames(bool cuda) {
   nb::dict names;
   names["bf16"] = backend.KernelName(DType::kBfloat16);
   names["fp16"] = backend.KernelName(DType::kFloat16);
-  if (!cuda) names["fp32"] = backend.KernelName(DType::kFloat32);
+  names["fp32"] = backend.KernelName(DType::kFloat32);
   return names;
 }
 

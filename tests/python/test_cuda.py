@@ -22,7 +22,7 @@ def on_gpu(arrays):
     return [array.cuda() for array in arrays]
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
 def test_beside_cpu_tensors_with_a_mask_from_the_host(dtype):
     qkv, mask = inputs(dtype), (torch.rand(4, 3, 3) < 0.6).numpy()
     expected, expected_lse = attention(*qkv, tokens_of(mask, BLOCK, 300, 300))
@@ -63,12 +63,8 @@ def test_extension(name):
     assert_near(block_sparse_attention(*on_gpu(qkv), **options), attention(*qkv, visible)[0])
 
 
-def test_what_the_gpu_lacks_is_named():
+def test_a_key_on_the_cpu_is_named():
     q, k, v = on_gpu(inputs())
-    with pytest.raises((NotImplementedError, ValueError), match="FLOAT"):
-        block_sparse_attention(q.float(), k.float(), v.float())
-    with pytest.raises((NotImplementedError, ValueError), match=r"(?i)paged|blockTable"):
-        block_sparse_attention(q, k, v, block_table=torch.tensor([[0], [1]]).int(), kv_lengths=[9, 9])
     with pytest.raises(ValueError, match="key is on the CPU"):
         block_sparse_attention(q, k.cpu(), v)
 
