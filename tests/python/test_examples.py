@@ -27,15 +27,15 @@ def test_dense_prefill_has_sdpas_perplexity_and_the_plot_is_kept(tmp_path):
 
 
 def test_fine_tuning_learns_as_it_does_with_sdpa(tmp_path):
-    command = EXAMPLES / "fine_tune.py", "--tokens", 192, "--blocks", 3, "--steps", 4, "--plot", tmp_path / "plot.png"
-    result = run_python(*command)
+    command = EXAMPLES / "fine_tune.py", "--tokens", 256, "--steps", 12, "--plot", tmp_path / "plot.png"
+    result = run_python(*command, timeout=900)
     rows = re.findall(r"(?:dense|kept) +(\S+) +(\S+)", result.stdout)
     stock, dense, sparse = ([*map(float, row)] for row in rows)
     assert dense[0] == pytest.approx(stock[0], abs=1e-3)
     assert dense[1] == pytest.approx(stock[1], abs=0.1)  # their dropout differs
     assert 0 < abs(sparse[0] - dense[0]) < 0.5
     assert all(after < before - 0.1 for before, after in (stock, dense, sparse))
-    assert "12/12" in result.stderr
+    assert "36/36" in result.stderr
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert "exists already" in run_python(*command, check=False).stderr
 
