@@ -42,7 +42,7 @@ void DescribeSlice(const IndexProblem& problem, SliceMoves& moves) {
   }
 }
 
-void RunIndex(const IndexProblem& problem, std::byte* workspace, const GpuStream& stream) {
+void RunSliceMoves(const IndexProblem& problem, std::byte* workspace, const GpuStream& stream) {
   SliceMoves moves{};
   moves.kind = problem.kind;
   moves.numbers = problem.index.data;
@@ -74,7 +74,7 @@ Prepared Prepare(IndexProblem problem) {
          ToString(problem.index.shape));
   }
   const size_t workspace_bytes = IndexWorkspaceBytes(problem);
-  return MakeKernel<GpuStream>(std::move(problem), "index", workspace_bytes, RunIndex);
+  return MakeKernel<GpuStream>(std::move(problem), "index", workspace_bytes, RunSliceMoves);
 }
 
 }  // namespace foothill::cuda
