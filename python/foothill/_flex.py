@@ -62,10 +62,10 @@ class _Blocks:
         over_blocks = torch.vmap(torch.vmap(over_keys, (None, None, 0, None)))
 
         def shifted(sequence: Tensor, head: Tensor) -> Tensor:
-            return over_blocks(sequences + sequence, heads + head, queries, keys)  # type: ignore[no-any-return]
+            return over_blocks(sequences + sequence, heads + head, queries, keys)
 
         shifts = (torch.arange(count, device=keys.device) for count in self.spread)
-        return torch.vmap(torch.vmap(shifted, (None, 0)), (0, None))(*shifts)  # type: ignore[no-any-return]
+        return torch.vmap(torch.vmap(shifted, (None, 0)), (0, None))(*shifts)
 
     def _patterns_at(self, places: Tensor) -> Tensor:
         sequences, heads, rows, columns = places.unbind(1)
@@ -79,7 +79,7 @@ class _Blocks:
         if self.shape[1] == self.own_keys:
             return visible
         states = self.states[sequences, heads, rows, columns].repeat_interleave(self.own_keys, 1)[:, None]
-        return (states == _FULL) | (visible & (states == _PARTIAL))
+        return torch.where(states == _PARTIAL, visible, states == _FULL)
 
     def patterns(self, partial: Tensor) -> tuple[Tensor, Tensor]:
         """The ids and the patterns of some of the partial blocks."""

@@ -18,6 +18,7 @@ _HIDING_BIAS = -1e4
 
 class Layer(NamedTuple):
     modifiers: dict[str, Any]  # keywords of block_sparse_attention that do not depend on where a token lies
+    row_sinks: Tensor | None  # [batch, heads, queries, 1]
     builder: Callable[[Tensor, Tensor], Any] | None = None
     block_shape: tuple[int, int] = (128, 128)
 
@@ -29,11 +30,18 @@ class Layer(NamedTuple):
 
     def launch(self, q: Tensor, k: Tensor, v: Tensor, blocks: Any, **masks: Any) -> Tensor:
         """From [batch, heads, tokens, features] to [batch, tokens, heads, features]."""
-        options = {"block_shape": self.block_shape, **self.modifiers, **masks}
-        if q.shape[2] == 1:  # both orders are then the same in memory
-            return block_sparse_attention(q, k, v, blocks, **options).transpose(1, 2)  # type: ignore[no-any-return]
-        qkv = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-        return block_sparse_attention(*qkv, blocks, layout="BSND", **options)  # type: ignore[no-any-return]
+        options: Any = {"block_shape": self.block_shape, **self.modifiers, **masks}
+        if q.shape[2] == 1 and self.row_sinks is None:  # both orders are then the same in memory
+            step: Tensor = block_sparse_attention(q, k, v, blocks, **options)
+            return step.transpose(1, 2)
+        q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+        out: Tensor
+        if self.row_sinks is None:
+            out = block_sparse_attention(q, k, v, blocks, layout="BSND", **options)
+        else:  # the keys' share of the softmax
+            out, lse = block_sparse_attention(q, k, v, blocks, layout="BSND", return_lse=True, **options)
+            out = (out * (lse[..., None] - self.row_sinks.transpose(1, 2)).sigmoid()).to(out.dtype)
+        return out
 
 
 def _blocks_of_each(layer: Layer, queries: tuple[Tensor, ...], keys: tuple[Tensor, ...]) -> Tensor:
@@ -67,8 +75,8 @@ def _attend_unpadded(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Wind
     q_lengths, kv_lengths = real_rows.sum(1).tolist(), real_keys.sum(1).tolist()
     packed = q.transpose(1, 2)[real_rows], k.transpose(1, 2)[real_keys], v.transpose(1, 2)[real_keys]
     blocks = _blocks_of_each(layer, packed[0].split(q_lengths), packed[1].split(kv_lengths))
-    options = {"block_shape": layer.block_shape, "window": window, "q_lengths": q_lengths, "kv_lengths": kv_lengths}
-    rows = block_sparse_attention(*packed, blocks, layout="TND", **options, **layer.modifiers)
+    options: Any = {"block_shape": layer.block_shape, "q_lengths": q_lengths, "kv_lengths": kv_lengths}
+    rows = block_sparse_attention(*packed, blocks, layout="TND", window=window, **options, **layer.modifiers)
 
     # The padding tokens that see a key get what stock attention gives them.
     seeing = ~real_rows & (real_keys.cumsum(1)[:, offset:] > 0) if window[1] == 0 else ~real_rows
@@ -117,6 +125,7 @@ def attend(layer: Layer, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, b
                 mask.hides == "padding"
                 and layer.is_sparse(queries)
                 and bias is None
+                and layer.row_sinks is None
                 and _can_be_packed(window, mask.hidden)
             ):
                 return _attend_unpadded(layer, q, k[:, :, :filled], v[:, :, :filled], window, mask.hidden)

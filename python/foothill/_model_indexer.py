@@ -54,4 +54,4 @@ def attend_chosen(layer: Layer, q: Tensor, k: Tensor, v: Tensor, chosen: ChosenB
         blocks, hide = None, hide | ~kept.flatten(0, 1)[:, None, :, positions // chosen.size]
     q, k, v = (x.unflatten(1, (kv_heads, -1)).flatten(0, 1) for x in (q, k, v))
     out = layer.launch(q, k, v, blocks, block_shape=(1, chosen.size), causal=is_band, hide=hide)
-    return out.unflatten(0, (batch, kv_heads)).transpose(1, 2).flatten(2, 3).contiguous()
+    return torch.unflatten(out, 0, (batch, kv_heads)).transpose(1, 2).flatten(2, 3).contiguous()

@@ -53,8 +53,10 @@ def _model_attention(
     chosen = others.pop("block_indices") if isinstance(others.get("block_indices"), ChosenBlocks) else None
     refuse_unknown(others, module, attention_mask)
     query, key, value = autocast(query, key, value)
-    modifiers = {"scale": scaling, "dropout_p": dropout, "softcap": softcap, "sinks": sinks if s_aux is None else s_aux}
-    layer = Layer(modifiers, *getattr(module, "_foothill_sparsity", ()))
+    sinks = sinks if s_aux is None else s_aux
+    by_row = sinks is not None and sinks.shape == (*query.shape[:3], 1)
+    modifiers = {"scale": scaling, "dropout_p": dropout, "softcap": softcap, "sinks": None if by_row else sinks}
+    layer = Layer(modifiers, sinks if by_row else None, *getattr(module, "_foothill_sparsity", ()))
     if chosen is not None:
         return attend_chosen(layer, query, key, value, chosen), None
     claims_causal = getattr(module, "is_causal", False) if is_causal is None else is_causal

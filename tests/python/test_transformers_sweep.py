@@ -56,6 +56,10 @@ def stock_model(model_type):
     pytest.skip(f"stock attention does not run it: {reason[:200]}")
 
 
+def softmax_of_visible_keys(scores, dim, dtype=None):
+    return scores.softmax(dim, dtype) * (scores.amax(dim, keepdim=True) > -1e30)
+
+
 def outcome(config, ours, eager, run):
     try:
         expected = outputs(eager, *run)
@@ -69,9 +73,12 @@ def outcome(config, ours, eager, run):
             return "refused"
         raise
     error = relative_error(result, expected)
+    # A padding token may see no key. Eager attention then gives the mean value, but SDPA and Foothill give 0.
     if not error <= 1e-4 and run[1] != "plain" and ours._supports_sdpa:
-        # A padding token may see no key. Eager attention then gives the mean value, but SDPA and Foothill give 0.
         error = relative_error(result, outputs(tiny_model(config, "sdpa"), *run))
+    elif not error <= 1e-4 and run[1] != "plain":
+        with mock.patch.object(torch.nn.functional, "softmax", softmax_of_visible_keys):
+            error = relative_error(result, outputs(eager, *run))
     assert error <= 1e-4, run
     return "equal" if attend.called else "equal, without Foothill"
 
@@ -82,8 +89,14 @@ def test_equals_stock_attention_or_names_the_cause(model_type, record_property):
     if text_model_class(model_type) is None:
         pytest.skip("it reads no text")
     config, eager = stock_model(model_type)
-    ours = tiny_model(config, "foothill")
     record_property("supports SDPA", eager._supports_sdpa)
+    try:
+        ours = tiny_model(config, "foothill")
+    except KeyError as error:
+        if error.args != ("foothill",) or eager._supports_sdpa:
+            raise
+        record_property("build", "refused: transformers has no attention class of that name")
+        return
     for cache, padding in RUNS:
         if cache is None or eager.can_generate():
             record_property(f"{cache or 'forward'}, {padding}", outcome(config, ours, eager, (cache, padding)))
