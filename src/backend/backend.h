@@ -19,6 +19,7 @@
 namespace foothill {
 
 class Backend;
+class GpuLinks;
 
 enum class MemoryKind : uint8_t { kDevice, kPinnedHost };
 
@@ -97,6 +98,9 @@ class FOOTHILL_PRIVATE Queue {
   // A queue on the same device, whose work may overlap this one's. Only markers order the two. Finish covers both.
   virtual Queue& SecondQueue() { return *this; }
 
+  // For a library that adds work of its own: makes the queue's GPU current, and returns its cudaStream_t.
+  virtual void* CurrentCudaStream() { return nullptr; }
+
   // Calls `then` when all work so far is done, with its failure or null. The calls come in order, from any thread.
   virtual void WhenDone(std::function<void(const std::exception_ptr&)> then) = 0;
 
@@ -127,6 +131,9 @@ class FOOTHILL_PRIVATE Backend {
 
   // For reports: the family of kernels that multiplies this type. Throws if there is none.
   virtual const char* KernelName(DType type) = 0;
+
+  // Null if tensors must go through the host to reach another process.
+  virtual GpuLinks* Links() { return nullptr; }
 
   // Whether the host may read and write device memory through its address.
   virtual bool SharesHostMemory() { return false; }

@@ -37,6 +37,7 @@ class TracedQueue final : public Queue {
 
   std::shared_ptr<const Marker> Mark() override { return queue_.Mark(); }
   void Await(const Marker& marker) override { queue_.Await(marker); }
+  void* CurrentCudaStream() override { return queue_.CurrentCudaStream(); }
   void WhenDone(std::function<void(const std::exception_ptr&)> then) override { queue_.WhenDone(std::move(then)); }
   void Finish() override { queue_.Finish(); }
 

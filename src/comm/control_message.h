@@ -21,7 +21,7 @@ Secret RandomSecret();
 struct ControlMessage {
   enum class Kind : uint8_t {
     kRootInfo,  // the rendezvous's secret and endpoint
-    kHello,     // a rank to the rendezvous: the secret, and all about itself
+    kHello,     // a rank to the rendezvous: the secret, and all about itself, with its GPU in `text`
     kMember,    // the answer, once for each rank: that rank's hello, with the new communicator's secret
     kGreeting,  // a rank to a peer: that secret, and its rank
     kLink,      // a rank to a peer: in `text`, the address of its end of their data link

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "comm/acceptor.h"
+#include "comm/gpu_exchange.h"
 #include "comm/link_exchange.h"
 #include "comm/thread_transport.h"
 #include "core/module.h"
@@ -67,10 +68,15 @@ class ProcessTransport final : public Transport {
       if (!is_local_[rank]) remote.push_back(rank);
     }
     watch_->ConnectLinks(remote);
+    if (HaveGpusOfTheirOwn(meeting.members)) gpu_.emplace(Linked());
   }
 
   std::unique_ptr<Exchange> Open(Channel channel, Queue* queue) override {
-    return OpenLinkExchange({rank_info_, is_local_, *local_, *watch_, staging_}, channel, queue);
+    return OpenLinkExchange(Linked(), channel, queue);
+  }
+
+  std::unique_ptr<Exchange> OpenData(Queue& queue, Scope scope) override {
+    return gpu_ ? gpu_->Open(queue, scope) : Open(Channel::kData, &queue);
   }
 
   void Abort(const Error& cause) override { watch_->Abort(cause); }
@@ -112,11 +118,14 @@ class ProcessTransport final : public Transport {
   }
 
  private:
+  LinkedRank Linked() { return {rank_info_, is_local_, *local_, *watch_, staging_}; }
+
   const RankInfo rank_info_;
   const std::vector<bool> is_local_;
   const std::unique_ptr<Transport> local_;
   StagingPool staging_;
   std::unique_ptr<PeerWatch> watch_;
+  std::optional<GpuRank> gpu_;
 };
 
 }  // namespace

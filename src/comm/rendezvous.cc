@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "comm/acceptor.h"
+#include "comm/gpu_exchange.h"
 #include "core/settings.h"
 
 namespace foothill {
@@ -181,7 +182,9 @@ Meeting Meet(const Invitation& invitation, const RankInfo& rank_info, const std:
                    rank_info.size,
                    rank_info.device,
                    this_process,
-                   {ip, meeting.listener.port()}});
+                   {ip, meeting.listener.port()},
+                   Fault::kPeerFailed,
+                   LinkedGpuOf(rank_info)});
   const std::stop_callback hang_up(stop, [&] { shutdown(rendezvous.descriptor(), SHUT_RDWR); });
 
   // Later than the rendezvous's own deadline, since that one can say who is missing.

@@ -32,6 +32,9 @@ struct RankInfo {
 // device memory; the others carry contiguous host memory.
 enum class Channel : uint8_t { kData, kHeader, kReply, kSetup };
 
+// Whether every rank takes part in an operation, or only the peers that it names.
+enum class Scope : uint8_t { kCollective, kPeers };
+
 // Messages that are posted together, from one thread. Posting never waits for a peer. Both sides of a message give the
 // same shape and type, and it is not empty.
 //
@@ -66,6 +69,8 @@ class Transport {
 
   // The queue makes the copies, and may be null for a channel of host memory.
   virtual std::unique_ptr<Exchange> Open(Channel channel, Queue* queue) = 0;
+  // The same on kData, for a transport that treats the two scopes apart.
+  virtual std::unique_ptr<Exchange> OpenData(Queue& queue, Scope /*scope*/) { return Open(Channel::kData, &queue); }
 
   // Fails the communicator on every rank, for good. The first cause stays.
   virtual void Abort(const Error& cause) = 0;

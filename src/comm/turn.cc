@@ -15,7 +15,7 @@ Turn::Turn(std::shared_ptr<Communicator> communicator, std::vector<int> to, std:
     : Turn(std::move(communicator), {false, std::move(to), std::move(from)}) {}
 
 Turn::Turn(std::shared_ptr<Communicator> communicator, Communicator::Lanes lanes)
-    : communicator_(std::move(communicator)) {
+    : communicator_(std::move(communicator)), scope_(lanes.all ? Scope::kCollective : Scope::kPeers) {
   const std::scoped_lock lock(communicator_->mutex_);
   if (communicator_->closed_) {
     Fail(Fault::kInvalidHandle, "the communicator {} was destroyed", Quoted(communicator_->rank_info_.name));
@@ -83,7 +83,8 @@ void Turn::Begin() {
 }
 
 Exchange& Turn::Open(Channel channel) {
-  auto exchange = communicator_->transport_->Open(channel, queue_);
+  Transport& transport = *communicator_->transport_;
+  auto exchange = channel == Channel::kData ? transport.OpenData(*queue_, scope_) : transport.Open(channel, queue_);
   if (Tracing()) exchange = TraceExchange(std::move(exchange), communicator_->rank_info_, channel);
   return *exchanges_.emplace_back(std::move(exchange));
 }

@@ -78,6 +78,7 @@ class Turn {
   void End();
 
   const std::shared_ptr<Communicator> communicator_;
+  const Scope scope_;
   std::optional<std::list<Communicator::Lanes>::iterator> place_;
   Queue* queue_ = nullptr;
   std::stop_token stop_;

@@ -95,6 +95,7 @@ Settings ReadSettings() {
       ChoiceVariable<CudaAttention>("FOOTHILL_CUDA_ATTENTION", {"mma", "wgmma"}).value_or(settings.cuda_attention);
   settings.soc = Variable("FOOTHILL_SOC");
   settings.extensions = FlagVariable("FOOTHILL_EXTENSIONS");
+  settings.nccl = ChoiceVariable<bool>("FOOTHILL_NCCL", {"0", "1"}).value_or(true);
   settings.strict = FlagVariable("FOOTHILL_STRICT");
   settings.check = FlagVariable("FOOTHILL_CHECK");
   settings.trace = TraceVariable();

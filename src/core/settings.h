@@ -24,6 +24,7 @@ struct Settings {
   int threads = 0;  // 0: the cores that the process may use
   std::optional<Isa> isa;
   CudaAttention cuda_attention = CudaAttention::kMma;
+  bool nccl = true;
   std::optional<std::string> soc;
   bool extensions = false;
   bool strict = false;

@@ -27,10 +27,16 @@ foreach(library libfoothill.so libfoothill_gloo.so)
   file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${library} ${emulated}/${library} SYMBOLIC)
 endforeach()
 add_library(foothill_emulated_gpu SHARED ${sources}
-  emulator/blas.cc emulator/copy_engine.cc emulator/memory.cc emulator/streams.cc emulator/virtual_memory.cc)
+  emulator/blas.cc emulator/copy_engine.cc emulator/memory.cc emulator/other_processes.cc emulator/streams.cc
+  emulator/virtual_memory.cc)
 target_link_libraries(foothill_emulated_gpu PRIVATE emulator_headers emulator_core Boost::context foothill)
 target_compile_options(foothill_emulated_gpu PRIVATE -O1 -fno-strict-aliasing -Wno-psabi ${FOOTHILL_FEWER_POINTER_CHECKS})
 set_target_properties(foothill_emulated_gpu PROPERTIES OUTPUT_NAME foothill_cuda LIBRARY_OUTPUT_DIRECTORY ${emulated})
+
+add_library(foothill_nccl_model SHARED emulator/nccl_model.cc)
+target_link_libraries(foothill_nccl_model PRIVATE emulator_headers foothill_emulated_gpu)
+target_compile_options(foothill_nccl_model PRIVATE -O0)
+set_target_properties(foothill_nccl_model PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${emulated})
 
 add_executable(foothill_emulated_gpu_tests failures_test.cc queue_test.cc)
 target_link_libraries(foothill_emulated_gpu_tests PRIVATE emulator_headers foothill_emulated_gpu foothill GTest::gmock_main)
@@ -69,7 +75,8 @@ if(TARGET foothill_cuda)
 endif()
 
 if(NOT FOOTHILL_SANITIZE MATCHES address)
-  set_property(TARGET emulator_core foothill_emulated_gpu foothill_emulated_gpu_tests PROPERTY EXCLUDE_FROM_ALL ON)
+  set_property(TARGET emulator_core foothill_emulated_gpu foothill_emulated_gpu_tests foothill_nccl_model
+    PROPERTY EXCLUDE_FROM_ALL ON)
   return()
 endif()
 
@@ -93,6 +100,10 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cpu_only.txt too_
 add_test(NAME emulated_gpu COMMAND foothill_tests --gtest_filter=-${left_out})
 set_tests_properties(emulated_gpu PROPERTIES COST 100  # the longest, so it starts first
   ENVIRONMENT "${on_emulator}")
+
+add_test(NAME emulated_nccl COMMAND foothill_tests
+  --gtest_filter=ThroughNccl.*:*Across*/4RanksIn4ByRootInfo:*Across*/5RanksIn5*:Faults.AProcessKilled*-*Stalls*)
+set_tests_properties(emulated_nccl PROPERTIES ENVIRONMENT "${on_emulator};FOOTHILL_EMULATED_HOSTS=1")
 
 add_test(NAME emulated_hopper COMMAND foothill_tests --gtest_filter=*Attention*:*Sparse*-${left_out})
 add_test(NAME emulated_hopper_waits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/remove_each_wait

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/kernel_names.h"
 #include "backend/cuda/markers.h"
+#include "backend/cuda/nccl_links.h"
 #include "backend/cuda/prepare.h"
 #include "backend/cuda/virtual_memory.h"
 #include "backend/cuda_module.h"
@@ -93,6 +94,8 @@ class CudaQueue final : public Queue {
     return *second_;
   }
 
+  void* CurrentCudaStream() override { return Current().handle; }
+
   void WhenDone(Completions::Callback then) override { completions_.Add(stream_, std::move(then)); }
 
   void Finish() override {
@@ -162,6 +165,8 @@ class CudaBackend final : public Backend {
   std::unique_ptr<const Kernel> Prepare(Problem problem) override {
     return std::visit([](auto& family) { return cuda::Prepare(std::move(family)); }, problem);
   }
+
+  GpuLinks* Links() override { return NcclLinks(); }
 
   const char* KernelName(DType type) override {
     if (type == DType::kFloat32) return kFmaKernel;

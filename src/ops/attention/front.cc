@@ -47,9 +47,9 @@ void ReadAttentionInputs(const AttentionRequest& request, AttentionProblem& prob
   Dims shape = key.shape;
   shape.back() = problem.key_size;
   if (request.layout != Layout::kTnd && request.page_table == nullptr) shape[0] = query.shape[0];
-  CheckShape(key, "key", shape, "the batch and head size of the queries");
+  CheckShape(key, "key", shape, "the batch and head size of query");
   shape.back() = problem.value_size;
-  CheckShape(value, "value", shape, "the batch, heads and tokens of the keys");
+  CheckShape(value, "value", shape, "the shape of key");
   problem.query = HeadsOf(query, request.layout);
   problem.key = HeadsOf(key, request.key_layout);
   problem.value = HeadsOf(value, request.key_layout);

@@ -20,7 +20,7 @@ inline constexpr unsigned kMostThreads = 384;
 inline constexpr int kNanByte = 0xFF;
 
 // Ends the process, for what CUDA leaves undefined or refuses.
-[[noreturn]] void Misuse(const char* what);
+[[noreturn, gnu::visibility("default")]] void Misuse(const char* what);
 
 // One grid at a time. Shared memory starts full of NaNs.
 void RunGrid(unsigned blocks, unsigned threads, size_t shared_bytes, const std::function<void()>& thread);

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <string_view>
 
+#pragma GCC visibility push(default)  // the model of NCCL is a library of its own
 namespace emulator {
 
 inline constexpr int kGpus = 2;
@@ -35,4 +36,9 @@ void AddToStream(cudaStream_t stream, int user, std::function<void()> work);
 void RunStream(cudaStream_t stream);
 void RunAllStreams();
 
+// Work that waits for another process. cudaStreamQuery advances it, after the stream's other work, until it returns
+// true.
+void HoldStream(cudaStream_t stream, std::function<bool()> advance);
+
 }  // namespace emulator
+#pragma GCC visibility pop

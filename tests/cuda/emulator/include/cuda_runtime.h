@@ -2,6 +2,7 @@
 // numbers behind them are not.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -26,6 +27,7 @@ enum cudaError_t {
   cudaErrorInvalidResourceHandle,
   cudaErrorPeerAccessAlreadyEnabled,
   cudaErrorPeerAccessUnsupported,
+  cudaErrorNotReady,
 };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice };
 enum cudaMemcpyKind { cudaMemcpyDefault };
@@ -47,6 +49,10 @@ struct dim3 {
   unsigned x;
 };
 
+struct cudaDeviceProp {
+  std::array<int64_t, 2> uuid;
+};
+
 struct cudaPointerAttributes {
   cudaMemoryType type;
   int device;
@@ -66,6 +72,7 @@ cudaError_t cudaDriverGetVersion(int* version);
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** entry, unsigned version, unsigned flags);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int gpu);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu);
 cudaError_t cudaSetDevice(int gpu);
 cudaError_t cudaGetDevice(int* gpu);
 cudaError_t cudaDeviceCanAccessPeer(int* can, int gpu, int peer);
@@ -85,6 +92,7 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream);
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamQuery(cudaStream_t stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
