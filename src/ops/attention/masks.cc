@@ -85,8 +85,10 @@ BlockMask BlockMaskOf(const AttentionRequest& request, const AttentionProblem& p
 TokenMask TokenMaskOf(const TensorView& mask, const AttentionRequest& request, const AttentionProblem& problem) {
   CheckFlags(mask, "attenMask");
   const Lengths longest = LongestOf(problem.sequences);
-  if (!request.masks_broadcast && ((mask.rank() != 2 && mask.rank() != 4) || SizeFromEnd(mask, 1) < longest.queries ||
-                                   SizeFromEnd(mask, 0) < longest.keys)) {
+  if (!request.masks_broadcast && ((mask.rank() != 2 && mask.rank() != 4) ||
+                                   !BroadcastsTo(mask, {std::ssize(problem.sequences), problem.heads,
+                                                        SizeFromEnd(mask, 1), SizeFromEnd(mask, 0)}) ||
+                                   SizeFromEnd(mask, 1) < longest.queries || SizeFromEnd(mask, 0) < longest.keys)) {
     Refuse("attenMask is {}, expected [>={},>={}] for the longest lengths, alone or after [{} or 1,{} or 1] = [B, N]",
            ToString(mask.shape), longest.queries, longest.keys, problem.sequences.size(), problem.heads);
   }

@@ -32,11 +32,12 @@ class BlockSparseTranslator {
     AllowReserved(arguments, policy);
     CheckRanks();
     CheckHeadSize();
+    if (!paged_ && value_.shape.back() != query_.shape.back()) {
+      Refuse("value is {}, expected the head size of query, {}", ToString(value_.shape), query_.shape.back());
+    }
     Translate(output);
     CheckHeads();
     CheckBlockMask();
-    if (!paged_ && key_.shape.back() == query_.shape.back())
-      CheckShape(value_, "value", key_.shape, "the shape of key");
     problem_ = ReadAttention(request(), pass);
     NoteUnusedRoom();
     if (arguments.lse_flag == 1) Required(arguments.lse, "softmaxLse");
