@@ -7,6 +7,7 @@
 #include <future>
 
 #include "fuzz/input.h"
+#include "runtime/backends.h"
 
 namespace foothill::fuzz {
 namespace {
@@ -82,7 +83,7 @@ void FuzzWaitingRank(Input& input) {
   const Socket listener = Socket::Listen({kLoopback, 0});
   const int size = static_cast<int>(input.Between(1, 4));
   auto meeting = std::async(std::launch::async, [&] {
-    return Meet({{kLoopback, listener.port()}, kFuzzSecret}, {nullptr, 0, 0, size, "fuzz"});
+    return Meet({{kLoopback, listener.port()}, kFuzzSecret}, {&GetBackend(BackendKind::kCpu), 0, 0, size, "fuzz"});
   });
   AwaitInput(std::array{listener.descriptor()}, Patience());
   const Socket rank = Abrupt(listener.Accept());

@@ -35,8 +35,7 @@ Dims WithMatrixOf(Dims systems, const TensorView& tensor) {
 MatrixBatch BatchOfMatrices(const RowFrame& frame, TensorView tensor) {
   const int64_t rank = tensor.rank() - 2;
   MatrixBatch matrices{{}, tensor.strides[rank], tensor.strides[rank + 1]};
-  tensor.shape.resize(rank);
-  tensor.strides.resize(rank);
+  for (Dims* dims : {&tensor.shape, &tensor.strides}) dims->erase(dims->begin() + rank, dims->end());
   matrices.batch = frame.Spread(tensor);
   return matrices;
 }
