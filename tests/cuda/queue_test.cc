@@ -48,6 +48,38 @@ TEST_F(EmulatedQueue, AttentionNamesTheKernelThatRan) {
             "cuda_mma");
 }
 
+// Each sequence has as many queries as keys, so the weights of a key sum to 1.
+TEST_F(EmulatedQueue, TheBackwardPassNamesItsKernelAndNeverWaits) {
+  const auto kernel_with = [&](const std::function<void(AttentionGradProblem&)>& change) {
+    AttentionGradProblem problem;
+    AttentionProblem& forward = problem.forward = Ones();
+    forward.lse = {.data = Upload(std::vector<uint16_t>(10)), .token_stride = 1};
+    const auto first = backend.Prepare(forward);
+    queue->Run(*first, {{}, WorkspaceFor(*first)});
+    problem.output_grad = forward.query;
+    for (HeadsView* grad : {&problem.query_grad, &problem.key_grad, &problem.value_grad}) *grad = Ones().output;
+    change(problem);
+    const auto kernel = backend.Prepare(problem);
+    std::byte* const workspace = WorkspaceFor(*kernel);
+
+    cudaStream_t stream = nullptr;
+    cudaStreamCreateWithFlags(&stream, 0);
+    std::string name =
+        backend.CreateQueue({.device = 1, .stop = {}, .cuda_stream = stream})->Run(*kernel, {{}, workspace});
+    EXPECT_EQ(name, kernel->name);
+    EXPECT_EQ(emulator::OperationsDone(stream), 0);
+    cudaStreamSynchronize(stream);
+    cudaStreamDestroy(stream);
+    EXPECT_EQ(Download(problem.value_grad.data, ones.size()), ones);
+    return name;
+  };
+  const std::string chosen = on_hopper ? "cuda_wgmma" : "cuda_mma";
+  EXPECT_EQ(kernel_with([](AttentionGradProblem& /*problem*/) {}), chosen);
+  EXPECT_EQ(kernel_with([](AttentionGradProblem& problem) { problem.forward.blocks.queries = 3; }), chosen);
+  EXPECT_EQ(kernel_with([](AttentionGradProblem& problem) { problem.forward.modifiers.soft_cap = 1e9F; }), chosen);
+  EXPECT_EQ(kernel_with([](AttentionGradProblem& problem) { problem.forward.key.token_stride = 0; }), "cuda_mma");
+}
+
 TEST_F(EmulatedQueue, CublasGetsTheWorkspaceThatNvidiaRecommends) {
   MatmulProblem problem;
   problem.left = TensorView::Contiguous(nullptr, DType::kFloat16, {1, 1, 8});
