@@ -139,8 +139,8 @@ FOOTHILL_DEVICE void WriteQueryFacts(const RowArguments& arguments, const Panel&
   row.In(arguments.sink_grad) = empty ? 0 : -expf(sink - lse) * delta;
 }
 
-// A block for each panel of queries, and then for each of keys.
-__global__ void __launch_bounds__(kFactThreads) DescribePanels(const __grid_constant__ RowArguments arguments) {
+// A block for each panel of queries, and then for each of keys. Memory sets its rate, so several must fit at once.
+__global__ void __launch_bounds__(kFactThreads, 3) DescribePanels(const __grid_constant__ RowArguments arguments) {
   const Arguments& grad = arguments.grad;
   const bool of_keys = Block() >= grad.queries.panel_count();
   const Side& side = of_keys ? grad.keys : grad.queries;
