@@ -3,6 +3,7 @@ PREFIX ?= $(HOME)/foothill
 VENV ?= .venv
 PRESET ?= full
 FUZZ_SECONDS ?= 600
+LLAMA ?= build/llama
 PYTORCH ?= python3
 NEW_BUNDLE := dist/foothill-gpu.tar.gz
 
@@ -14,7 +15,7 @@ WITH_PEERS := $(WITH_BUILD) $(if $(OPENVINO),PYTHONPATH=$(abspath $(BUILD))/pyth
 JOBS := $(shell nproc)
 CTEST := ctest --output-on-failure --parallel $(JOBS) --test-dir
 
-.PHONY: demo install wheel test bench bench-sweep gpu-bundle gpu-check asan tsan fuzz lint format check-full clean
+.PHONY: demo install wheel test bench bench-sweep gpu-bundle gpu-check asan tsan fuzz llama lint format check-full clean
 .PHONY: build-asan build-tsan configure-release release full venv
 
 # Only what the demo needs: the CUDA module would take as long again.
@@ -70,6 +71,13 @@ fuzz:
 	  bin/fuzz_$$target -max_len=600 -len_control=0 -timeout=30 -detect_leaks=0 -max_total_time=$(FUZZ_SECONDS) \
 	    corpus/$$target || exit; done
 
+# Everything of llama.cpp's stays in the folder LLAMA, for the next run.
+llama: export FOOTHILL_LLAMA := $(abspath $(LLAMA))
+llama: full
+	tests/llama/build $(PYTHON) $(BUILD) "$(LLAMA)"
+	$(WITH_BUILD) $(PYTHON) -m pytest -q -s -m llama tests/llama
+	$(PYTHON) -m bench.llama
+
 lint: full
 	@scripts/need-packages lint
 	scripts/lint $(PYTHON) $(BUILD)
@@ -78,7 +86,7 @@ format: venv
 	@scripts/need-packages lint
 	scripts/lint $(PYTHON) --fix
 
-check-full: test asan tsan lint
+check-full: test asan tsan lint llama
 	@scripts/need-packages emulation
 	scripts/check-other-cpus $(BUILD)
 	$(WITH_BUILD) $(PYTHON) -m pytest -q -m slow

@@ -13,7 +13,7 @@ constexpr std::array kSolvedTypes = {DType::kFloat32};
 
 // The dims before the last two, broadcast.
 Dims SystemsOf(const NamedView& right, const NamedView& matrix) {
-  Dims systems(std::max(right.rank(), matrix.rank()) - 2, 1);
+  Dims systems(std::max({right.rank(), matrix.rank(), int64_t{2}}) - 2, 1);
   for (const NamedView* tensor : {&right, &matrix}) {
     for (int64_t axis = 0; axis < tensor->rank() - 2; ++axis) {
       int64_t& dim = systems[std::ssize(systems) + 2 - tensor->rank() + axis];
