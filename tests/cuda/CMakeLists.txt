@@ -27,8 +27,8 @@ foreach(library libfoothill.so libfoothill_gloo.so)
   file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${library} ${emulated}/${library} SYMBOLIC)
 endforeach()
 add_library(foothill_emulated_gpu SHARED ${sources}
-  emulator/blas.cc emulator/copy_engine.cc emulator/memory.cc emulator/other_processes.cc emulator/streams.cc
-  emulator/virtual_memory.cc)
+  emulator/blas.cc emulator/copy_engine.cc emulator/graphs.cc emulator/memory.cc emulator/other_processes.cc
+  emulator/streams.cc emulator/virtual_memory.cc)
 target_link_libraries(foothill_emulated_gpu PRIVATE emulator_headers emulator_core Boost::context foothill)
 target_compile_options(foothill_emulated_gpu PRIVATE -O1 -fno-strict-aliasing -Wno-psabi ${FOOTHILL_FEWER_POINTER_CHECKS})
 set_target_properties(foothill_emulated_gpu PROPERTIES OUTPUT_NAME foothill_cuda LIBRARY_OUTPUT_DIRECTORY ${emulated})
@@ -38,7 +38,8 @@ target_link_libraries(foothill_nccl_model PRIVATE emulator_headers foothill_emul
 target_compile_options(foothill_nccl_model PRIVATE -O0)
 set_target_properties(foothill_nccl_model PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${emulated})
 
-add_executable(foothill_emulated_gpu_tests failures_test.cc queue_test.cc)
+# graph_test.cc comes first, so that the record of failures is allocated during a capture.
+add_executable(foothill_emulated_gpu_tests graph_test.cc failures_test.cc queue_test.cc)
 target_link_libraries(foothill_emulated_gpu_tests PRIVATE emulator_headers foothill_emulated_gpu foothill GTest::gmock_main)
 target_compile_options(foothill_emulated_gpu_tests PRIVATE -O0)
 

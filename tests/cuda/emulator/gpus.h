@@ -40,5 +40,12 @@ void RunAllStreams();
 // true.
 void HoldStream(cudaStream_t stream, std::function<bool()> advance);
 
+// A stream that is being captured records its work, and cannot be waited for or queried.
+bool IsCaptured(cudaStream_t stream);
+void AddToCapture(cudaStream_t stream, int user, std::function<void()> work);
+
+// For the calls that a capture in global mode forbids on every thread that is not relaxed.
+void CheckSafeDuringCaptures(const char* misuse);
+
 }  // namespace emulator
 #pragma GCC visibility pop

@@ -42,6 +42,7 @@ void Guard(const void* start, const MemoryBlock& block) {
 
 cudaError_t Allocate(void** start, size_t bytes, cudaMemoryType type) {
   const std::scoped_lock lock(GpuMutex());
+  CheckSafeDuringCaptures("an allocation during a capture");
   if (bytes > kGpuBytes || posix_memalign(start, 256, bytes) != 0) return cudaErrorMemoryAllocation;
   Guard(*start, memory.blocks[*start] = {bytes, {type, current_gpu}});
   return cudaSuccess;
@@ -178,6 +179,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   const std::scoped_lock lock(GpuMutex());
   const cudaMemoryType to_type = AttributesOf(to).type;
   const cudaMemoryType from_type = AttributesOf(from).type;
+  const bool pageable = to_type == cudaMemoryTypeUnregistered || from_type == cudaMemoryTypeUnregistered;
+  if (pageable && IsCaptured(stream)) Misuse("a captured copy of pageable memory");
   if (from_type == cudaMemoryTypeUnregistered && to_type == cudaMemoryTypeDevice) {
     const auto* first = static_cast<const std::byte*>(from);
     AddToStream(stream, kCopyEngine,
@@ -185,7 +188,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
     return cudaSuccess;
   }
   AddToStream(stream, kCopyEngine, [=] { std::memcpy(to, from, bytes); });
-  if (to_type == cudaMemoryTypeUnregistered || from_type == cudaMemoryTypeUnregistered) RunStream(stream);
+  if (pageable) RunStream(stream);
   return cudaSuccess;
 }
 

@@ -47,7 +47,6 @@ namespace {
 
 auto& streams = *new std::map<cudaStream_t, std::shared_ptr<CUstream_st>>;
 auto& shared_limits = *new std::map<std::pair<int, const void*>, size_t>;  // by GPU and kernel
-thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
 void CheckCurrent(cudaStream_t stream) {
   if (stream->gpu != CurrentGpu()) Misuse("the stream's GPU is not the current one");
@@ -61,10 +60,15 @@ std::mutex& GpuMutex() {
 }
 
 void AddToStream(cudaStream_t stream, int user, std::function<void()> work) {
+  if (IsCaptured(stream)) return AddToCapture(stream, user, std::move(work));
   stream->waiting.push_back({user, std::move(work)});
 }
 
-void RunStream(cudaStream_t stream) { stream->RunUntil(stream->added()); }
+void RunStream(cudaStream_t stream) {
+  if (IsCaptured(stream)) Misuse("a wait for a stream that is being captured");
+  CheckSafeDuringCaptures("a wait during a capture");
+  stream->RunUntil(stream->added());
+}
 
 void RunAllStreams() {
   for (const auto& entry : streams) RunStream(entry.first);
@@ -125,12 +129,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const std::scoped_lock lock(GpuMutex());
+  if (IsCaptured(stream)) Misuse("an event on a stream that is being captured");
   AddToStream(stream, kHost, [mark = *event] { mark.stream->RunUntil(mark.place); });
-  return cudaSuccess;
-}
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  std::swap(*mode, capture_mode);
   return cudaSuccess;
 }
 
@@ -149,6 +149,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const std::scoped_lock lock(GpuMutex());
   if (event->gpu != stream->gpu) Misuse("an event is recorded on another GPU's stream");
+  if (IsCaptured(stream)) Misuse("an event on a stream that is being captured");
   event->time = std::make_shared<CUevent_st::Time>();
   AddToStream(stream, kHost, [time = event->time] { *time = std::chrono::steady_clock::now(); });
   event->stream = streams.at(stream);
@@ -159,6 +160,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const std::scoped_lock lock(GpuMutex());
   if (!event->blocking) Misuse("a wait for an event without cudaEventBlockingSync would spin on a core");
+  CheckSafeDuringCaptures("a wait during a capture");
   event->stream->RunUntil(event->place);
   return cudaSuccess;
 }
