@@ -86,8 +86,9 @@ def place_of(array: Any) -> Place:
     torch = sys.modules["torch"]
     if not array.is_cuda:
         return torch.get_num_threads(), None
-    stream = torch.cuda.current_stream(array.device).cuda_stream
-    return 0, (array.device.index, stream, lambda size: torch.to_dlpack(array.new_empty(size, dtype=torch.uint8)))
+    gpu = array.get_device()
+    stream = torch._C._cuda_getCurrentRawStream(gpu)  # torch.cuda.current_stream builds an object at each call
+    return 0, (gpu, stream, lambda size: torch.to_dlpack(array.new_empty(size, dtype=torch.uint8)))
 
 
 def empty(like: Any, shape: Sequence[int], *, float32: bool = False) -> Any:
@@ -111,6 +112,19 @@ def to_numpy(array: Any) -> Any:
     return array.numpy(force=True)
 
 
+def _uploaded(torch: Any, given: Any, device: Any) -> Any:
+    """On a GPU, without waiting for it. CUDA has read pageable memory by the time that the copy is queued."""
+    tensor = torch.as_tensor(given)
+    if not tensor.is_cpu:
+        return tensor.to(device)
+    if torch.cuda.is_current_stream_capturing():
+        raise ValueError(
+            f"an operand of shape {tuple(tensor.shape)} is on the host, and a CUDA graph cannot capture its copy: "
+            f"move masks, tables and the like to {device} before the capture"
+        )
+    return tensor.to(device, non_blocking=not tensor.is_pinned())
+
+
 def beside(array: Any, other: Any) -> Any:
     """`other`, a mask or a table, as the same kind of array as `array` and on its device."""
     if other is None or (type(other) is type(array) and other.device == array.device):
@@ -124,6 +138,8 @@ def beside(array: Any, other: Any) -> Any:
     # PyTorch takes neither negative strides nor read-only memory.
     if isinstance(other, np.ndarray) and not torch.compiler.is_compiling():
         other = other if other.flags.writeable and min(other.strides, default=0) >= 0 else other.copy()
+    if array.is_cuda and not _is_watched(torch):
+        return _uploaded(torch, other, array.device)
     return torch.as_tensor(other, device=array.device)
 
 
@@ -151,11 +167,11 @@ def integers(values: Any) -> list[int]:
 
 
 def scale_of(xp: Any, scale: Any) -> tuple[float | None, Any]:
-    """The scale, if given, as a number. If PyTorch must see it as an operand, a placeholder and then the tensor."""
+    """The scale, if given, as a number. If PyTorch must see it, or it is on a GPU, a placeholder and the tensor."""
     if scale is None:
         return None, None
     if type(scale) is float or xp is np or not is_torch(scale):
         return float(scale), None
     if scale.numel() != 1:
         raise ValueError(f"scale has shape {tuple(scale.shape)}, expected one number")
-    return (1.0, scale) if needs_dispatcher(xp, scale) else (float(scale), None)
+    return (1.0, scale) if scale.is_cuda or needs_dispatcher(xp, scale) else (float(scale), None)

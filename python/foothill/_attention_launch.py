@@ -141,7 +141,7 @@ def launch(
 
     blocks = None if block_mask is None else _arrays.beside(q, block_mask)
     flags = None if hide is None else _arrays.beside(q, hide)
-    if _arrays.needs_dispatcher(xp, q, k, v, scale_tensor, blocks, flags, table, *(extras or ())):
+    if scale_tensor is not None or _arrays.needs_dispatcher(xp, q, k, v, blocks, flags, table, *(extras or ())):
         from foothill import _attention_ops
 
         inputs = q, k, v, scale_tensor, _operand(q, block_mask), _operand(q, hide), table

@@ -21,13 +21,25 @@ _SCALE, _TABLE, _BIAS, _SINKS = 3, 6, 7, 8
 _TENSORS = _BIAS + len(Extras._fields)
 
 
+def _times(x: Tensor, scale: Tensor) -> Tensor:
+    return (x.float() * scale.reshape(())).to(x.dtype)
+
+
+def _scales_on_gpu(q: Tensor, scale: Tensor | None) -> bool:
+    """Reading such a scale would wait for the GPU, so it multiplies the queries there."""
+    return scale is not None and scale.is_cuda and q.is_cuda
+
+
 def _split(inputs: tuple[Any, ...]) -> tuple[Extras, Settings]:
     settings, scale = Settings(*inputs[_TENSORS:]), inputs[_SCALE]
-    return Extras(*inputs[_BIAS:_TENSORS]), settings if scale is None else settings._replace(scale=float(scale))
+    if scale is not None:
+        settings = settings._replace(scale=1.0 if _scales_on_gpu(inputs[0], scale) else float(scale))
+    return Extras(*inputs[_BIAS:_TENSORS]), settings
 
 
 def _attend(*inputs: Any) -> Any:
-    q, k, v, _, blocks, hide, table = inputs[:_BIAS]
+    q, k, v, scale, blocks, hide, table = inputs[:_BIAS]
+    q = _times(q, scale) if _scales_on_gpu(q, scale) else q
     return _attention_call.forward(q, k, v, blocks, hide, table, *_split(inputs), with_lse=True)
 
 
@@ -37,20 +49,22 @@ def _attend_backward(
     """The gradients of q, k and v, and in float32 those of the scale, the bias and the sinks."""
     q, k, v, scale, blocks, hide = inputs[:_TABLE]
     extras, settings = _split(inputs)
-    dtype = q.dtype
-    if scale is not None and dtype == torch.float16:  # the scale's gradient comes from dq, which could underflow
+    dtype, on_gpu = q.dtype, _scales_on_gpu(q, scale)
+    # The scale's gradient comes from dq, which a small scale could make underflow.
+    if scale is not None and dtype == torch.float16 and not on_gpu:
         dout, out, q, k, v = (x.float() for x in (dout, out, q, k, v))
     if settings.ascend:  # what Ascend's backward pass wants, and its forward pass does not
         dout, blocks = dout.contiguous(), None if blocks is None else blocks.bool()
     # The scale's gradient is sum(dq * q) / scale. A scale of 0 moves into the queries, which leaves the scores alone.
     moved = scale is not None and settings.scale == 0
     queries, settings = (torch.zeros_like(q), settings._replace(scale=1.0)) if moved else (q, settings)
-    arrays = queries, k, v, blocks, hide, out, lse
+    arrays = _times(q, scale) if on_gpu else queries, k, v, blocks, hide, out, lse
     dq, dk, dv, row_dsinks, dbias = _attention_call.backward((dout, dlse), arrays, extras, settings, with_bias)
 
     dscale = lse.new_empty(())
     if scale is not None:
         dscale = (dq.float() * q).masked_fill_(dq == 0, 0).sum() / (settings.scale or 1)  # padding may hold NaN
+        dq = _times(dq, scale) if on_gpu else dq
         dq, dk, dv = (x.to(dtype) for x in (dq.zero_() if moved else dq, dk, dv))
     dsinks = lse.new_empty(())
     if row_dsinks is not None:  # float64 keeps the sum's order, which follows the thread count, out of the result
