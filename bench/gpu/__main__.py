@@ -1,11 +1,14 @@
 """The tests, compute-sanitizer and the benchmark, with one table last. The stages that tell most come first."""
 
 import argparse
+import functools
 import json
 import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import torch
@@ -22,10 +25,12 @@ GTEST_PASSED = r"\[  PASSED  \] (\d+)"
 NOT_ABOUT_THE_GPU = ["Faults.*", "Joining.*", "*FaultsAcross*", "*TwoHosts*", "SupportTable.*"]
 ATTENTION = "BlockSparseOnEveryPath.*:SelfAttentionOnEveryPath.*:AttentionTiling*"
 ONE_ATTENTION = "AttentionTiling.ManyTilesOfFewSteps"
+# Modifiers, decoding, pages, float32, wide heads and the backward pass.
+ENGINE = "AttentionEngineOnEveryPath.*:AttentionEdgesOnEveryPath.*:AttentionGradTiling*"
+ALL_ATTENTION = "*Attention*:*Sparse*"
 OTHER_KERNELS = (
-    "RowsOf*OnEveryPath.*:"
-    "StridedSliceOnEveryPath.*:AtbOnEveryPath.*:ReductionsOnEveryPath.*:ExpertLayerOnEveryPath.Drawn*:"
-    "*ElementwiseOnEveryPath.*"
+    "RowsOf*OnEveryPath.*:StridedSliceOnEveryPath.*:AtbOnEveryPath.*:ReductionsOnEveryPath.*:"
+    "ExpertLayerOnEveryPath.Drawn*:ElementwiseOnEveryPath.*:CopiesOnEveryPath.*:*MatmulOnEveryPath.*:Convolution.*"
 )
 
 
@@ -40,9 +45,14 @@ def on_gpu(kernel: str) -> dict[str, str]:
     return {"FOOTHILL_BACKEND": "cuda", "FOOTHILL_CUDA_ATTENTION": kernel, "LD_LIBRARY_PATH": cuda_library_path()}
 
 
+def cpu_only() -> list[str]:
+    return [line for line in (BUNDLE / "tests" / "cpu_only.txt").read_text().splitlines() if line[0] != "#"]
+
+
 def run_tests(steps: Steps, name: str, seconds: int, pattern: str, kernel: str, rounds: int, shards: int) -> bool:
-    cpu_only = [line for line in (BUNDLE / "tests" / "cpu_only.txt").read_text().splitlines() if line[0] != "#"]
-    commands = [(TESTS, f"--gtest_filter={pattern}-" + ":".join(cpu_only + NOT_ABOUT_THE_GPU))] * min(CORES, shards)
+    """What follows a "-" in the pattern is left out."""
+    left_out = (":" if "-" in pattern else "-") + ":".join(cpu_only() + NOT_ABOUT_THE_GPU)
+    commands = [(TESTS, f"--gtest_filter={pattern}{left_out}")] * min(CORES, shards)
     settings = on_gpu(kernel) | {"FOOTHILL_TEST_ROUNDS": str(rounds)}
     return steps.run(f"{name}, {kernel}", seconds, *commands, summary=GTEST_PASSED, **settings)
 
@@ -56,47 +66,58 @@ def run_first_tests(steps: Steps, kernels: list[str]) -> None:
             and steps.run(f"the demo, {kernel}", 15, (BUNDLE / "bin" / "video_attention",), **on_gpu(kernel))
         ):
             kernels.remove(kernel)
+    for kernel in kernels:
+        run_tests(steps, "modifiers, decoding and the backward pass", 60, ENGINE, kernel, rounds=1, shards=8)
 
 
 def run_operator_tests(steps: Steps, kernels: list[str]) -> None:
-    run_tests(steps, "operator tests", 90, "*", "mma", rounds=12, shards=8)
-    if "wgmma" in kernels:
-        run_tests(steps, "attention operators", 60, "*Attention*:*Sparse*", "wgmma", rounds=12, shards=8)
+    for kernel in kernels:
+        run_tests(steps, "attention operators", 110, ALL_ATTENTION, kernel, rounds=8, shards=8)
+    run_tests(steps, "other operators", 240, f"*-{ALL_ATTENTION}", "mma", rounds=4, shards=16)
 
+
+def run_sanitizer(steps: Steps, kernels: list[str], tool: str) -> None:
     sanitizer = shutil.which("compute-sanitizer")
-    checks = [("memcheck", OTHER_KERNELS, "mma")]
-    checks += [(tool, ATTENTION, kernel) for tool in ("memcheck", "racecheck") for kernel in kernels]
-    for tool, suites, kernel in checks:
-        name = f"compute-sanitizer, {tool}, {kernel if suites == ATTENTION else 'other kernels'}"
+    checks = [(f"attention, {kernel}", ATTENTION, kernel, 60) for kernel in kernels]
+    checks += [(f"modifiers and the backward pass, {kernel}", ENGINE, kernel, 110) for kernel in kernels]
+    if tool == "memcheck":
+        checks.append(("other kernels", OTHER_KERNELS, "mma", 120))
+    for subject, suites, kernel, seconds in checks:
+        name = f"compute-sanitizer, {tool}, {subject}"
         if sanitizer is None:
             steps.record(name, "FAILED: it is not on the PATH", passed=False)
             continue
         # The backend and cuBLASLt expect some calls to fail, and every other failure fails a test.
         options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
-        checked = sanitizer, *options, TESTS, f"--gtest_filter={suites}"
-        steps.run(
-            name, 45, *[checked] * min(CORES, 4), summary=GTEST_PASSED, FOOTHILL_TEST_ROUNDS="1", **on_gpu(kernel)
+        commands = [(sanitizer, *options, TESTS, f"--gtest_filter={suites}-{':'.join(cpu_only())}")] * min(CORES, 8)
+        steps.run(name, seconds, *commands, summary=GTEST_PASSED, FOOTHILL_TEST_ROUNDS="1", **on_gpu(kernel))
+
+
+def has_python_module(steps: Steps) -> bool:
+    """The first stage that needs it builds it."""
+    if (BUNDLE / "python" / "foothill" / f"_native{EXTENSION_SUFFIXES[0]}").exists():
+        return True
+    with tempfile.TemporaryDirectory() as build:
+        configure = "cmake", "-S", BUNDLE / "native", "-B", build, f"-DPython_EXECUTABLE={sys.executable}"
+        return steps.run("Python module: configure", 15, configure) and steps.run(
+            "Python module: build", 45, ("cmake", "--build", build, "--parallel", CORES)
         )
 
 
-def run_python_tests(steps: Steps, kernels: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as build:
-        configure = "cmake", "-S", BUNDLE / "native", "-B", build, f"-DPython_EXECUTABLE={sys.executable}"
-        if not steps.run("Python module: configure", 15, configure):
-            return
-        if not steps.run("Python module: build", 45, ("cmake", "--build", build, "--parallel", CORES)):
-            return
-    command = sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", BUNDLE / "tests" / "test_cuda.py"
+def run_python_tests(steps: Steps, kernels: list[str], name: str, file: str) -> None:
+    if not has_python_module(steps):
+        return
+    command = sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", BUNDLE / "tests" / file
     for kernel in kernels:
         settings = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "FOOTHILL_CUDA_ATTENTION": kernel}
-        steps.run(f"PyTorch tensors, {kernel}", 75, command, summary=r"(\d+) passed", **settings)
+        steps.run(f"{name}, {kernel}", 180, command, summary=r"(\d+) passed", **settings)
 
 
-def time_part(steps: Steps, part: str, seconds: int, kernel: str | None = None) -> None:
+def time_part(steps: Steps, module: str, part: str, seconds: int, kernel: str | None = None) -> None:
     first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     settings = {"CUDA_VISIBLE_DEVICES": first_gpu, "FOOTHILL_CUDA_ATTENTION": kernel or ""}
     with tempfile.NamedTemporaryFile("r") as rows:
-        command = sys.executable, "-m", "bench.gpu.speed", part, rows.name
+        command = sys.executable, "-m", f"bench.gpu.{module}", part, rows.name
         steps.run(", ".join(filter(None, [f"benchmark: {part}", kernel])), seconds, command, **settings)
         steps.rows.extend(json.loads(line) for line in rows)
 
@@ -104,13 +125,32 @@ def time_part(steps: Steps, part: str, seconds: int, kernel: str | None = None) 
 def run_benchmark(steps: Steps, kernels: list[str]) -> None:
     for part, seconds in ("dense", 30), ("sparse", 90):
         for kernel in kernels:
-            time_part(steps, part, seconds, kernel)
-    time_part(steps, "slices", 20)
-    time_part(steps, "expert_layer", 30)
+            time_part(steps, "speed", part, seconds, kernel)
+    time_part(steps, "speed", "slices", 20)
+    time_part(steps, "speed", "expert_layer", 30)
+
+
+def run_torch_benchmark(steps: Steps, kernels: list[str]) -> None:
+    if not has_python_module(steps):
+        return
+    for part, seconds in ("backward", 45), ("sparse_training", 100):
+        for kernel in kernels:
+            time_part(steps, "torch_speed", part, seconds, kernel)
+    for part in "batch_decoding", "long_decoding", "tiny_call":
+        time_part(steps, "torch_speed", part, 35)
 
 
 # The time limits of each add up to under 8 minutes.
-STAGES = {"first": run_first_tests, "speed": run_benchmark, "operators": run_operator_tests, "python": run_python_tests}
+STAGES: dict[str, Callable[[Steps, list[str]], None]] = {
+    "first": run_first_tests,
+    "speed": run_benchmark,
+    "python": functools.partial(run_python_tests, name="PyTorch tensors", file="test_cuda.py"),
+    "python-speed": run_torch_benchmark,
+    "graphs": functools.partial(run_python_tests, name="CUDA graphs", file="test_cuda_graphs.py"),
+    "operators": run_operator_tests,
+    "memcheck": functools.partial(run_sanitizer, tool="memcheck"),
+    "racecheck": functools.partial(run_sanitizer, tool="racecheck"),
+}
 
 
 def main() -> int:

@@ -5,7 +5,7 @@ import functools
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,12 +27,15 @@ class Sizes:
     slice_rows: int = 1 << 17
     expert_tokens: int = 1024
     hidden: int = 4096
+    decoded_sequences: int = 64
     repeats: int = 10
     rounds: int = 7
 
 
 # For the CPU backend, where only the benchmark's own code is tried.
-REHEARSAL = Sizes(tokens=512, heads=2, slice_rows=64, expert_tokens=8, hidden=64, repeats=1, rounds=1)
+REHEARSAL = Sizes(
+    tokens=512, heads=2, slice_rows=64, expert_tokens=8, hidden=64, decoded_sequences=2, repeats=1, rounds=1
+)
 
 
 def wait() -> None:
@@ -188,9 +191,9 @@ def launch_all(launches: list[experts.Launch]) -> None:
 PARTS = {part.__name__: part for part in (dense, sparse, slices, expert_layer)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.gpu.speed")
-    parser.add_argument("part", choices=PARTS)
+def main(module: str, parts: Mapping[str, Callable[[Sizes], Iterator[Row]]]) -> None:
+    parser = argparse.ArgumentParser(prog=f"python -m {module}")
+    parser.add_argument("part", choices=parts)
     parser.add_argument("rows", type=Path, help="gets a line of JSON for each row")
     parser.add_argument("--rehearse", action="store_true", help="tiny shapes on the CPU backend")
     arguments = parser.parse_args()
@@ -199,10 +202,10 @@ def main() -> None:
     torch.set_default_device("cpu" if arguments.rehearse else "cuda")
     torch.set_grad_enabled(False)
     torch.manual_seed(0)
-    for row in PARTS[arguments.part](REHEARSAL if arguments.rehearse else Sizes()):
+    for row in parts[arguments.part](REHEARSAL if arguments.rehearse else Sizes()):
         with arguments.rows.open("a") as rows:
             print(json.dumps(row), file=rows)
 
 
 if __name__ == "__main__":
-    main()
+    main("bench.gpu.speed", PARTS)

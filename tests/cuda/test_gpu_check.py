@@ -1,5 +1,6 @@
 """As much of `make gpu-check` as runs without a GPU."""
 
+import fnmatch
 import json
 import os
 import subprocess
@@ -68,11 +69,24 @@ def test_a_kernel_that_fails_first_costs_no_more_time(bare_bundle):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", ["dense", "sparse", "slices", "expert_layer"])
-def test_the_benchmark_agrees_with_its_peers_on_the_cpu(tmp_path, part):
+@pytest.mark.parametrize(
+    ("module", "part", "count"),
+    [
+        ("speed", "dense", 2),
+        ("speed", "sparse", 3),
+        ("speed", "slices", 2),
+        ("speed", "expert_layer", 2),
+        ("torch_speed", "backward", 1),
+        ("torch_speed", "sparse_training", 1),
+        ("torch_speed", "batch_decoding", 2),
+        ("torch_speed", "long_decoding", 1),
+        ("torch_speed", "tiny_call", 1),
+    ],
+)
+def test_the_benchmark_agrees_with_its_peers_on_the_cpu(tmp_path, module, part, count):
     rows = tmp_path / "rows"
-    subprocess.run([sys.executable, "-m", "bench.gpu.speed", part, rows, "--rehearse"], cwd=ROOT, check=True)
-    assert [len(json.loads(line)) for line in rows.read_text().splitlines()] == [3] * (3 if part == "sparse" else 2)
+    subprocess.run([sys.executable, "-m", f"bench.gpu.{module}", part, rows, "--rehearse"], cwd=ROOT, check=True)
+    assert [len(json.loads(line)) for line in rows.read_text().splitlines()] == [3] * count
 
 
 @pytest.mark.slow
@@ -87,6 +101,11 @@ def test_the_bundle_gets_as_far_as_the_gpu(tmp_path):
     run = subprocess.run([bundle / "check"], cwd=tmp_path, env=bare, capture_output=True, text=True)
     assert run.returncode == 2
     assert "no GPU found" in run.stderr
+
+    tests = [bundle / "bin" / "foothill_tests", "--gtest_list_tests"]
+    listed = subprocess.run(tests, env=bare, capture_output=True, text=True, check=True).stdout.split()
+    for pattern in ":".join([check.ATTENTION, check.ENGINE, check.OTHER_KERNELS]).split(":"):
+        assert fnmatch.filter(listed, pattern.partition(".")[0] + "."), pattern
 
     binaries = [*bundle.glob("bin/*"), *bundle.glob("lib64/*")]
     found = subprocess.run(["ldd", *binaries], env=bare, capture_output=True, text=True, check=True).stdout
