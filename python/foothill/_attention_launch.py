@@ -86,6 +86,8 @@ def extras_of(
     slopes = _float32(q, alibi_slopes)
     if getattr(slopes, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
         raise NotImplementedError("alibi_slopes has no gradient: detach it, or give a learned bias as bias")
+    if isinstance(bias, np.ndarray) and bias.dtype == np.float64:  # NumPy's default
+        bias = bias.astype(np.float32)
     counts = None if kv_block_counts is None else int32(q, kv_block_counts, "kv_block_counts")
     return Extras(_operand(q, bias), _float32(q, sinks), slopes, _seed(q) if dropout_p else None, counts)
 

@@ -1,6 +1,7 @@
 """A FlexAttention BlockMask as the engine takes it: the kept blocks, and a token mask for each partial one."""
 
 import math
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -128,11 +129,15 @@ def attend(
     q: Tensor, k: Tensor, v: Tensor, scale: Any, mask: Any, hide: Any, table: Any, extras: Extras, settings: Settings
 ) -> tuple[Tensor, Tensor]:
     blocks = _checked_blocks(mask, q, k, table, settings)
+    if table is None and k.shape[0] == v.shape[0] == 1:  # FlexAttention lets a batch share its keys
+        k, v = (x.expand(q.shape[0], *x.shape[1:]) for x in (k, v))
     if extras.kv_block_counts is not None and blocks.shape[1] != blocks.own_keys:
         raise ValueError(f"kv_block_counts needs blocks of a multiple of 16 keys, but they have {blocks.own_keys}")
     settings = settings._replace(block_shape=blocks.shape, most_lengths=blocks.lengths)
 
-    def attend_rows(rows: slice | None, q: Tensor) -> tuple[Tensor, Tensor]:
+    checksums: dict[int, int] = {}
+
+    def attend_rows(rows: slice | None, *_watched: Any) -> tuple[Tensor, Tensor]:
         kept, partial = blocks.kept, blocks.partial
         if rows is not None:
             chosen = kept.new_zeros(kept.shape[2], 1)
@@ -143,25 +148,36 @@ def attend(
             if blocks.mask_mod is noop_mask and blocks.shape[1] == blocks.own_keys
             else blocks.patterns(partial)
         )
+        if rows is not None and patterns is not None:
+            checksum = zlib.crc32(patterns.numpy(force=True).data)
+            if checksums.setdefault(rows.start, checksum) != checksum:
+                raise RuntimeError(
+                    "mask_mod gives other answers than in the forward pass: what it captures has changed"
+                )
         more = extras._replace(pattern_ids=ids, patterns=patterns)
         out, lse = _attention_ops.attention(q, k, v, scale, kept, hide, table, *more, *settings)
         return out, lse
 
     runs = [] if torch.compiler.is_compiling() else blocks.row_runs(max(_PATTERN_BYTES, q.numel() * q.element_size()))
     if len(runs) <= 1:
-        return attend_rows(None, q)
-    return _attend_in_runs(attend_rows, runs, q, blocks.shape[0], settings.layout.index("S"))
+        return attend_rows(None)
+    return _attend_in_runs(
+        attend_rows, runs, (q, k, v, scale, hide, *extras), blocks.shape[0], settings.layout.index("S")
+    )
 
 
 def _attend_in_runs(
-    attend_rows: Callable[[slice, Tensor], Any], runs: list[slice], q: Tensor, block_queries: int, token_axis: int
+    attend_rows: Callable[..., Any], runs: list[slice], inputs: tuple[Any, ...], block_queries: int, token_axis: int
 ) -> tuple[Tensor, Tensor]:
-    """Where most blocks are partial, all their patterns would be an S x S buffer. Each run's are made again later."""
+    """Where most blocks are partial, all their patterns would be an S x S buffer. Each run's are made again later.
+
+    The inputs are listed so that autograd notices a change to one.
+    """
     outs, lses = [], []
     for rows in runs:
         tokens = slice(rows.start * block_queries, rows.stop and rows.stop * block_queries)
         own = (*[slice(None)] * token_axis, tokens)
-        out, lse = checkpoint(attend_rows, rows, q, use_reentrant=False, preserve_rng_state=False)
+        out, lse = checkpoint(attend_rows, rows, *inputs, use_reentrant=False, preserve_rng_state=False)
         outs.append(out[own].clone())
         lses.append(lse[own].clone())
     return torch.cat(outs, token_axis), torch.cat(lses, token_axis)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +34,7 @@ def _broadcast(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> tuple[Tenso
     if enable_gqa and (not key_heads or not value_heads or heads % key_heads or heads % value_heads):
         raise ValueError(f"query, key and value have shapes {shapes}: the heads of query must be a multiple of theirs")
     if enable_gqa and key_heads != value_heads and key_heads != 1 and value_heads != 1:
-        k, v = (x.repeat_interleave(math.lcm(key_heads, value_heads) // x.shape[-3], -3) for x in (k, v))
+        k, v = (x.repeat_interleave(heads // x.shape[-3], -3) for x in (k, v))
     batch = []
     for axis in range(rank - (3 if enable_gqa else 2)):
         sizes = [x.shape[axis] for x in (q, k, v) if x.shape[axis] != 1]
@@ -56,15 +55,21 @@ def _check_mask(mask: Tensor, scores: tuple[int, ...]) -> None:
         raise ValueError(f"attn_mask has shape {tuple(mask.shape)}, which does not broadcast to the scores' {scores}")
 
 
+def _keeps_tokens_first(q: Tensor, v: Tensor, mask: Tensor | None, dropout_p: float) -> bool:
+    """PyTorch's fused kernels give the result the query's order in memory, and callers' views rely on it."""
+    if not 0 < q.stride(1) < q.stride(2) or q.shape[1] == 1 or q.shape[2] == 1:
+        return False
+    return q.is_cuda or (q.shape[3] == v.shape[3] and not dropout_p and (mask is None or not mask.requires_grad))
+
+
 def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Any, blocks: Any, scale: Any, settings: Settings) -> Tensor:
     if q.ndim > 4:
         return _attend_batches(q, k, v, mask, blocks, scale, settings)
     is_bias = mask is not None and mask.is_floating_point()
     extras = extras_of(q, settings.dropout_p, mask if is_bias else None)
-    # Like PyTorch's, the result has the query's order in memory, so that joining its heads is a view.
-    tokens_first = q.stride(1) < q.stride(2) and q.shape[1] > 1 and q.shape[2] > 1
+    tokens_first = settings.layout == "BSND"
     if tokens_first:
-        q, k, v, settings = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), settings._replace(layout="BSND")
+        q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
     out: Tensor = launch(q, k, v, scale, blocks, None if is_bias else mask, None, extras, settings)[0]
     return out.transpose(1, 2) if tokens_first else out
 
@@ -116,7 +121,8 @@ def scaled_dot_product_attention(
     q, k, v = autocast(query, key, value)
     q_shape, k_shape, v_shape = q.shape, k.shape, v.shape
     is_usual = len(q_shape) == len(k_shape) == len(v_shape) == 4 and q_shape[0] == k_shape[0] == v_shape[0]
-    if not (is_usual and k_shape[1] == v_shape[1] and (enable_gqa or q_shape[1] == k_shape[1])):
+    is_usual = is_usual and k_shape[1] == v_shape[1] and (enable_gqa or q_shape[1] == k_shape[1])
+    if not is_usual:
         q, k, v = _broadcast(q, k, v, enable_gqa)
     rank = max(len(q_shape), len(k_shape), len(v_shape))
 
@@ -130,14 +136,17 @@ def scaled_dot_product_attention(
         if not _arrays.is_torch(attn_mask):
             raise TypeError(f"attn_mask is a {type(attn_mask).__name__}, expected a PyTorch tensor")
         _check_mask(attn_mask, (*q.shape[-rank:-1], k_shape[-2]))
+        attn_mask = autocast(attn_mask)[0]
 
+    layout = "BSND" if is_usual and _keeps_tokens_first(q, v, attn_mask, dropout_p) else "BNSD"
     number, scale_tensor = _arrays.scale_of(sys.modules["torch"], scale)
     settings = Settings(
-        *(block_shape, None, None, "BNSD", number, NO_WINDOW, 0 if is_causal else NO_WINDOW),
+        *(block_shape, None, None, layout, number, NO_WINDOW, 0 if is_causal else NO_WINDOW),
         top_left=top_left,
         flags_show=True,
         dropout_p=float(dropout_p),
         names=_NAMES,
     )
-    out = _attend(q, k, v, attn_mask, block_mask, scale_tensor, settings)
+    has_no_heads = q.shape[-3] == 0
+    out = q @ k.mT @ v if has_no_heads else _attend(q, k, v, attn_mask, block_mask, scale_tensor, settings)
     return out if rank >= 4 else out[(0,) * (4 - rank)]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from foothill import _arrays, _kv_cache
-from foothill._attention_call import Settings
+from foothill._attention_call import Extras, Settings
 from foothill._attention_launch import autocast, band_of, extras_of, int32, launch, with_lengths
 
 __all__ = ["flash_attn_func", "flash_attn_varlen_func", "flash_attn_with_kvcache"]
@@ -31,6 +31,11 @@ def _settings(
     return scale_tensor, Settings(
         block_shape, None, None, layout, number, *band, softcap=cap, dropout_p=float(dropout_p)
     )
+
+
+def _extras(q: Tensor, dropout_p: float, slopes: Tensor | None) -> Extras | None:
+    """As in flash-attn, the slopes get no gradient."""
+    return extras_of(q, dropout_p, alibi_slopes=slopes.detach() if isinstance(slopes, Tensor) else slopes)
 
 
 def _check_dims(dims: str, **tensors: Tensor) -> None:
@@ -76,7 +81,7 @@ def flash_attn_func(
     _refuse_probabilities(return_attn_probs, dropout_p)
     q, k, v = autocast(q, k, v) if q.dtype != k.dtype or q.dtype != v.dtype else (q, k, v)
     scale, settings = _settings("BSND", softmax_scale, causal, window_size, softcap, dropout_p, block_shape)
-    extras = extras_of(q, dropout_p, alibi_slopes=alibi_slopes)
+    extras = _extras(q, dropout_p, alibi_slopes)
     out, lse = launch(q, k, v, scale, block_mask, None, None, extras, settings, return_attn_probs)
     return _result(out, lse, return_attn_probs)
 
@@ -126,7 +131,7 @@ def flash_attn_varlen_func(
         q,
         _lengths_between(cu_seqlens_q, "cu_seqlens_q"),
         _lengths_between(cu_seqlens_k, "cu_seqlens_k", from_zero=block_table is None),
-        extras_of(q, dropout_p, alibi_slopes=alibi_slopes),
+        _extras(q, dropout_p, alibi_slopes),
         settings._replace(most_lengths=most, names=_VARLEN_NAMES),
     )
     out, lse = launch(q, k, v, scale, block_mask, None, block_table, extras, settings, return_attn_probs)
@@ -215,6 +220,6 @@ def flash_attn_with_kvcache(
             padding = _by_sequence(q, cache_leftpad, "cache_leftpad")
             hide = torch.arange(room, device=q.device) < padding[:, None, None, None]
         settings = settings._replace(most_lengths=(q.shape[1], room), names=names)
-        extras, settings = with_lengths(q, None, lengths, extras_of(q, 0, alibi_slopes=alibi_slopes), settings)
+        extras, settings = with_lengths(q, None, lengths, _extras(q, 0, alibi_slopes), settings)
         out, lse = launch(q, k_cache, v_cache, scale, block_mask, hide, table, extras, settings, return_softmax_lse)
     return (out, _heads_first(lse)) if return_softmax_lse else out

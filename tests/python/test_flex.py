@@ -69,6 +69,23 @@ def test_many_partial_blocks_run_in_parts():
     assert parts.call_count == 7
 
 
+@pytest.mark.parametrize("changed", ["mask_mod", "inplace"])
+def test_a_change_between_the_passes_of_a_call_in_parts_is_refused(changed):
+    shift, (q, k, v) = torch.zeros((), dtype=torch.long), operands()
+    mask = create_block_mask(lambda b, h, q, k: (q + k + shift) % 2 == 0, 2, 4, 100, 150, "cpu", 16)
+    with mock.patch.object(_flex, "_PATTERN_BYTES", 0):
+        out = block_sparse_attention(q, k, v, mask)
+    (shift if changed == "mask_mod" else k.detach()).add_(1)
+    with pytest.raises(RuntimeError, match=changed):
+        out.sum().backward()
+
+
+def test_a_batch_may_share_its_keys():
+    (q, k, v), mask = operands(), create_block_mask(MODS["causal"], None, None, 100, 150, "cpu")
+    visible = create_mask(MODS["causal"], 1, 1, 100, 150, "cpu")
+    assert_near(block_sparse_attention(q, k[:1], v[:1], mask), attention(q, k[:1], v[:1], visible)[0])
+
+
 @pytest.mark.slow
 def test_no_square_buffer_where_every_block_is_partial():
     script = """

@@ -56,7 +56,14 @@ def test_rows_that_a_mask_hides_whole():
 
 
 @pytest.mark.parametrize(
-    "shapes", [[(0, 2, 3, 8)] * 3, [(2, 0, 8), (2, 3, 8), (2, 3, 4)], [(3, 8), (0, 8), (0, 4)], [(2, 0, 2, 3, 8)] * 3]
+    "shapes",
+    [
+        [(0, 2, 3, 8)] * 3,
+        [(0, 5, 8)] * 3,
+        [(2, 0, 8), (2, 3, 8), (2, 3, 4)],
+        [(3, 8), (0, 8), (0, 4)],
+        [(2, 0, 2, 3, 8)] * 3,
+    ],
 )
 def test_empty_tensors(shapes):
     q, k, v = (torch.randn(shape) for shape in shapes)
@@ -83,6 +90,13 @@ def test_autocast_and_the_order_in_memory():
         out, theirs = ours(q, k, v, torch.zeros(30, 30)), stock(q, k, v, torch.zeros(30, 30))
     assert (out.dtype, out.stride()) == (theirs.dtype, theirs.stride())
     assert_near(out, in_float64(q.bfloat16(), k.bfloat16(), v.bfloat16()))
+
+
+@pytest.mark.parametrize("batch", [(), (2,), (3, 2)])
+@pytest.mark.parametrize(("value_size", "dropout_p"), [(8, 0.0), (3, 0.0), (8, 0.1)])
+def test_the_result_has_pytorchs_strides(batch, value_size, dropout_p):
+    q, v = (torch.randn(*batch, 5, 4, size).transpose(-2, -3) for size in (8, value_size))
+    assert ours(q, q, v, dropout_p=dropout_p).stride() == stock(q, q, v, dropout_p=dropout_p).stride()
 
 
 @pytest.mark.parametrize("batch", [(2, 4), (4,), (2, 3, 4)])
