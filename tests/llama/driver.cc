@@ -1,6 +1,6 @@
 // Runs a model through llama.cpp's public interface. tests/llama/build compiles it, since it needs llama.cpp's headers.
 //
-//   driver quantize FROM TO Q8_0|Q4_0
+//   driver quantize FROM TO Q8_0|Q4_0|F32
 //   driver run MODEL TEXT DEVICES THREADS FLASH_ATTENTION     With 0 devices it runs on llama.cpp's CPU backend.
 //
 // A run answers each line of its input with a number:
@@ -16,6 +16,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -157,9 +158,12 @@ int main(int argc, char** argv) {
   };
   llama_log_set(only_errors, nullptr);
   llama_backend_init();
-  if (words.size() == 4 && words[0] == "quantize" && (words[3] == "Q8_0" || words[3] == "Q4_0")) {
+  const std::map<std::string, llama_ftype> formats = {
+      {"Q8_0", LLAMA_FTYPE_MOSTLY_Q8_0}, {"Q4_0", LLAMA_FTYPE_MOSTLY_Q4_0}, {"F32", LLAMA_FTYPE_ALL_F32}};
+  if (words.size() == 4 && words[0] == "quantize" && formats.count(words[3]) != 0) {
     llama_model_quantize_params parameters = llama_model_quantize_default_params();
-    parameters.ftype = words[3] == "Q8_0" ? LLAMA_FTYPE_MOSTLY_Q8_0 : LLAMA_FTYPE_MOSTLY_Q4_0;
+    parameters.ftype = formats.at(words[3]);
+    parameters.allow_requantize = true;
     Require(llama_model_quantize(argv[2], argv[3], &parameters) == 0, "quantize the model");
     return 0;
   }

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import statistics
 
 import pytest
 
@@ -10,13 +11,18 @@ from bench.llama_driver import FORMATS, Form, Model
 
 pytestmark = pytest.mark.llama
 
+PROMPT, SINGLY = 448, 128
 FORMS = [Form(*each) for each in itertools.product((1, 2), (True, False), (True, False))]
 
 
 def perplexities(weights, form, **settings):
     """Of a prompt, and then of tokens that come one at a time. Those replay a graph, and outgrow it at position 512."""
     with Model(weights, form, **settings) as model:
-        return model.ask("score", 448, 448), model.ask("score", 128, 1)
+        return model.ask("score", PROMPT, PROMPT), model.ask("score", SINGLY, 1)
+
+
+def overall(prompt, singly):
+    return statistics.geometric_mean([prompt] * PROMPT + [singly] * SINGLY)
 
 
 @functools.cache
@@ -27,10 +33,15 @@ def on_the_cpu(weights):
 @pytest.mark.parametrize("form", FORMS, ids=str)
 @pytest.mark.parametrize("weights", FORMATS)
 def test_perplexity_is_that_of_the_cpu_backend(weights, form):
-    found, expected = perplexities(weights, form), on_the_cpu(weights)
-    print(weights, form, *(f"{a:.3f} ({a / b - 1:+.2%})" for a, b in zip(found, expected, strict=True)))
-    assert max(expected) < 40  # the model reads the text
-    assert found == pytest.approx(expected, rel=0.01)
+    found, peer = perplexities(weights, form), on_the_cpu(weights)
+    # Beside quantised weights the CPU backend rounds activations to 8 bits, which alone moves a short passage by over 1%.
+    # So each part is held to the same weights as floats.
+    exact = on_the_cpu(weights if weights == "F16" else f"{weights}-as-F32")
+    parts = ", ".join(f"{ours / theirs - 1:+.2%}" for ours, theirs in zip(found, exact, strict=True))
+    print(f"{weights}, {form}: {overall(*found):.3f} ({overall(*found) / overall(*peer) - 1:+.2%}; parts {parts})")
+    assert overall(*peer) < 20  # the model reads the text
+    assert overall(*found) == pytest.approx(overall(*peer), rel=0.01)
+    assert found == pytest.approx(exact, rel=0.002)
 
 
 @pytest.mark.parametrize("form", [Form(1, False, False), Form(2, True, True)], ids=str)
