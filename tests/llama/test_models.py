@@ -34,7 +34,7 @@ def on_the_cpu(weights):
 @pytest.mark.parametrize("weights", FORMATS)
 def test_perplexity_is_that_of_the_cpu_backend(weights, form):
     found, peer = perplexities(weights, form), on_the_cpu(weights)
-    # Beside quantised weights the CPU backend rounds activations to 8 bits, which alone moves a short passage by over 1%.
+    # Beside quantised weights the CPU backend rounds activations to 8 bits, which moves a short passage by over 1%.
     # So each part is held to the same weights as floats.
     exact = on_the_cpu(weights if weights == "F16" else f"{weights}-as-F32")
     parts = ", ".join(f"{ours / theirs - 1:+.2%}" for ours, theirs in zip(found, exact, strict=True))
