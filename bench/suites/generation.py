@@ -28,7 +28,7 @@ MOST_ROUNDS = 5  # each takes seconds
 def run(options: harness.Options) -> list[Table]:
     caption = f"Generating {NEW_TOKENS} tokens from padded prompts, with SmolLM2-135M's shape and random weights."
     table = Table(caption, "Case", "ms", "SDPA")
-    stock = AutoModelForCausalLM.from_config(LlamaConfig.from_dict(SMOLLM2), attn_implementation="sdpa").eval()  # type: ignore[no-untyped-call]
+    stock = AutoModelForCausalLM.from_config(LlamaConfig.from_dict(SMOLLM2), attn_implementation="sdpa").eval()
     ours = copy.deepcopy(stock)
     ours.set_attn_implementation("foothill")
     for dtype, lengths in CASES:

@@ -118,7 +118,7 @@ def run_padded(options: harness.Options) -> Table:
         if options.peers:
             # A group's heads are folded into the query axis, which the mask does not depend on.
             folded = q.view(len(lengths), kv_heads, -1, 64)
-            peer = best_form(lambda *qkv: lambda: sdpa(*qkv, shown), (folded, k, v))
+            peer = best_form(lambda q, k, v: lambda: sdpa(q, k, v, shown), (folded, k, v))
             harness.check_agreement("SDPA", peer().reshape(q.shape), calls["foothill"]())
             calls["SDPA"] = functools.partial(peer)
         race = harness.Race({name: harness.timed(call, repeats) for name, call in calls.items()}, options.rounds)

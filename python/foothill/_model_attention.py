@@ -73,10 +73,12 @@ def _attend_unpadded(layer: Layer, q: Tensor, k: Tensor, v: Tensor, window: Wind
     # In cross-attention, the padding of the keys says nothing about the queries.
     real_rows = real_keys.new_ones(batch, queries) if window == EVERYTHING and offset else real_keys[:, offset:]
     q_lengths, kv_lengths = real_rows.sum(1).tolist(), real_keys.sum(1).tolist()
-    packed = q.transpose(1, 2)[real_rows], k.transpose(1, 2)[real_keys], v.transpose(1, 2)[real_keys]
-    blocks = _blocks_of_each(layer, packed[0].split(q_lengths), packed[1].split(kv_lengths))
+    own_q, own_k, own_v = q.transpose(1, 2)[real_rows], k.transpose(1, 2)[real_keys], v.transpose(1, 2)[real_keys]
+    blocks = _blocks_of_each(layer, own_q.split(q_lengths), own_k.split(kv_lengths))
     options: Any = {"block_shape": layer.block_shape, "q_lengths": q_lengths, "kv_lengths": kv_lengths}
-    rows = block_sparse_attention(*packed, blocks, layout="TND", window=window, **options, **layer.modifiers)
+    rows = block_sparse_attention(
+        own_q, own_k, own_v, blocks, layout="TND", window=window, **options, **layer.modifiers
+    )
 
     # The padding tokens that see a key get what stock attention gives them.
     seeing = ~real_rows & (real_keys.cumsum(1)[:, offset:] > 0) if window[1] == 0 else ~real_rows

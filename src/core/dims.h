@@ -106,7 +106,7 @@ class Dims {
     size_ = std::copy(last, std::as_const(*this).end(), gap) - data_;
     return gap;
   }
-
+  // NOLINTNEXTLINE(modernize-use-ranges): the class is not complete yet
   friend bool operator==(const Dims& a, const Dims& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
   friend std::strong_ordering operator<=>(const Dims& a, const Dims& b) {
     return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
@@ -118,7 +118,7 @@ class Dims {
   bool on_heap() const { return capacity_ > kInline; }
 
   // AddressSanitizer cannot see an overrun that stays in the object.
-  size_t Checked(size_t index) const {
+  size_t Checked(size_t index) const {  // NOLINT(readability-convert-member-functions-to-static)
     assert(index < size_);
     return index;
   }

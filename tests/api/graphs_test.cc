@@ -28,7 +28,9 @@ class Graphs : public DeviceTest {
   }
   int End() { return aclmdlRICaptureEnd(stream, &graph); }
   int Count(aclrtStream on) const { return AddFloats(sum.at(), one.at(), 1, on); }
-  int Upload() const { return aclrtMemcpy(spare.at(), 4, &side, 4, ACL_MEMCPY_HOST_TO_DEVICE); }
+  int Upload() const {
+    return aclrtMemcpy(spare.at(), 4, static_cast<const void*>(&side), 4, ACL_MEMCPY_HOST_TO_DEVICE);
+  }
 
   int Order(aclrtStream first, aclrtStream then) const {
     const int status = aclrtRecordEvent(event, first);
@@ -85,7 +87,7 @@ TEST_F(Graphs, RandomProgramsGiveWhatTheirCallsWould) {
       const size_t to = random() % 6;
       const size_t from = (to + 1 + random() % 5) % 6;
       if (random() % 3 == 0) {
-        const aclrtStream next = on == stream ? side : stream;
+        aclrtStream next = on == stream ? side : stream;
         ASSERT_OK(Order(std::exchange(on, next), next));
       }
       if (const uint64_t kind = random() % 5; kind == 0) {

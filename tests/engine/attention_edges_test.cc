@@ -40,7 +40,7 @@ class AttentionEdgesOnEveryPath : public testing::TestWithParam<aclDataType> {
     problem_.value_grad = dv_.View();
   }
 
-  Planes Rows(int64_t count) const { return {GetParam(), {1, 1, count, kSize}}; }
+  static Planes Rows(int64_t count) { return {GetParam(), {1, 1, count, kSize}}; }
 
   static void SetRow(Planes& planes, int64_t row, double value) {
     std::fill_n(&planes.values[row * kSize], kSize, value);
@@ -60,7 +60,7 @@ class AttentionEdgesOnEveryPath : public testing::TestWithParam<aclDataType> {
     return output_.tensor.Read();
   }
 
-  void ExpectNear(const std::vector<double>& actual, const std::vector<double>& expected) const {
+  static void ExpectNear(const std::vector<double>& actual, const std::vector<double>& expected) {
     double error = 0;
     double norm = 0;
     for (size_t index = 0; index < expected.size(); ++index) {

@@ -100,7 +100,7 @@ void EngineScene::ChooseTensors(bool paged) {
   Shape keys = {packed ? 1 : batch, problem.kv_heads, packed ? last.first_key + last.keys + 2 : room_.keys,
                 problem.key_size};
   if (paged) {
-    const int64_t size = random_.OneOf<int64_t>({1, 16, 64, 256, random_.Between(2, 50)});
+    const auto size = random_.OneOf<int64_t>({1, 16, 64, 256, random_.Between(2, 50)});
     pages.emplace(ACL_INT32, Shape{batch, 1, 1, BlocksOf(room_.keys, size)});
     std::iota(pages->values.rbegin(), pages->values.rend(), 0);
     for (double& id : pages->values) std::swap(id, pages->values[random_.Between(0, std::ssize(pages->values) - 1)]);
@@ -163,7 +163,7 @@ void EngineScene::ChooseTokenMasks() {
     planes.emplace(element, Shape{OrOne(std::ssize(sequences)), OrOne(problem.heads), OrOne(room_.queries), keys},
                    scattered_ ? &random_ : nullptr);
     const double scattered_share = random_.OneOf({0.0, 0.3});
-    const int64_t run_begin = random_.OneOf<int64_t>({0, keys / 2, keys});
+    const auto run_begin = random_.OneOf<int64_t>({0, keys / 2, keys});
     planes->Fill([&, index = int64_t{0}]() mutable {
       const int64_t column = index++ % keys - run_begin;
       return (column >= 0 && column < keys / 2) || random_.Chance(scattered_share) ? hidden : shown();

@@ -35,9 +35,9 @@ class EngineScene {
   // A scene for the backward pass has no pages.
   EngineScene(Random& random, bool for_backward);
 
-  bool Sees(int64_t sequence, int64_t head, int64_t query, int64_t key) const;
+  bool Sees(int64_t sequence, int64_t head, int64_t row, int64_t column) const;
   // The sequence and token indices at which the key and value tensors hold a key.
-  std::pair<int64_t, int64_t> PlaceOfKey(int64_t sequence, int64_t key) const;
+  std::pair<int64_t, int64_t> PlaceOfKey(int64_t sequence, int64_t column) const;
   Planes Like(const Planes& other, aclDataType element, int64_t features) const;
 
   aclDataType type;

@@ -15,7 +15,7 @@ bool FuzzFusedInference(Input& input) {
   const int64_t batch = input.Between(1, 3);
   const int64_t kv_heads = input.Between(1, 2);
   const int64_t heads = kv_heads * input.Between(1, 3);
-  const int64_t size = input.OneOf<int64_t>({16, 64, 5});
+  const auto size = input.OneOf<int64_t>({16, 64, 5});
   const Shape tokens = {input.OneIn(4) ? 1 : input.Between(0, 70), input.Between(0, 150)};
   const auto heads_of = [&](std::string_view own_layout, int64_t sequences, int64_t count, int64_t rows) {
     if (own_layout == "TND") return arena.Tensor(type, {sequences * rows, count, size});

@@ -24,7 +24,7 @@ void RunSomeOf(Input& input, std::initializer_list<std::function<aclError()>> ca
 }  // namespace
 
 bool FuzzRowCopy(Input& input) {
-  const aclrtStream stream = StreamOf(0);
+  aclrtStream stream = StreamOf(0);
   const int64_t width = input.Hostile(input.Between(1, 40));
   const int64_t height = input.Hostile(input.Between(1, 6));
   const auto pitch = [&] {
@@ -48,7 +48,7 @@ bool FuzzRowCopy(Input& input) {
 }
 
 bool FuzzVirtualMemory(Input& input) {
-  const aclrtStream stream = StreamOf(0);
+  aclrtStream stream = StreamOf(0);
   aclrtPhysicalMemProp properties{};
   properties.location = {static_cast<uint32_t>(input.Hostile(0)), ACL_MEM_LOCATION_TYPE_DEVICE};
   void* start = nullptr;

@@ -258,7 +258,7 @@ TEST_F(FusedInferAttention, NoKeysGiveZeros) {
 TEST_F(FusedInferAttention, BadArgumentsAreRefusedByName) {
   const auto expect_refused = [&](auto member, auto value, const std::string& text, int code = 161002) {
     FusedCall call = FusedCall::Small();
-    call.*member = value;
+    call.*member = std::move(value);
     EXPECT_REFUSED(call.Run(stream), code, text);
   };
   const auto halves = [](const Shape& shape) { return DeviceTensor(ACL_FLOAT16, shape); };

@@ -38,6 +38,7 @@ void CheckProduct(const ProductCase& config, Random& random, aclrtStream stream)
   const auto& [left_batch, right_batch, rows, depth, columns, left_vector, right_vector] = config;
   Shape batch(std::max(left_batch.size(), right_batch.size()), 1);
   for (const Shape* own : {&left_batch, &right_batch}) {
+    // NOLINTNEXTLINE(modernize-use-ranges)
     std::transform(own->rbegin(), own->rend(), batch.rbegin(), batch.rbegin(),
                    [](int64_t a, int64_t b) { return std::max(a, b); });
   }

@@ -180,7 +180,7 @@ TEST(QuantisedMatmul, BadArgumentsAreRefusedByName) {
   const Device device;
   const auto expect_refused = [&](auto member, auto value, const std::string& text) {
     PlainQuantisedCall call;
-    call.*member = value;
+    call.*member = std::move(value);
     EXPECT_REFUSED(call.Run(device.stream), 161002, text);
   };
   using Call = PlainQuantisedCall;

@@ -88,6 +88,7 @@ void IndexCopy(bool in_place, CallMaker& make, aclDataType type) {
   make.Run(in_place ? CallMaker::Planning(aclnnInplaceIndexCopyGetWorkspaceSize, self, dim, index, source)
                     : CallMaker::Planning(aclnnIndexCopyGetWorkspaceSize, self, dim, index, source, out),
            in_place ? aclnnInplaceIndexCopy : aclnnIndexCopy, out, [&](Numbers place) {
+             // NOLINTNEXTLINE(modernize-use-ranges)
              const auto last = std::find(picks.places.rbegin(), picks.places.rend(), place[picks.axis]);
              if (last == picks.places.rend()) return ElementOrigin{self, place};
              place[picks.axis] = picks.places.rend() - last - 1;

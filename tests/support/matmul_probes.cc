@@ -14,7 +14,7 @@ namespace foothill::test {
 
 std::map<std::string, std::function<bool(aclDataType)>> MatmulProbes() {
   // `plan` gets tensors of one element, by their ranks, and the last two arguments.
-  const auto probe = [](auto plan) {
+  const auto probe = [](const auto& plan) {
     return [plan](aclDataType type) {
       std::vector<DeviceTensor> owners;
       std::vector<aclTensor*> of_rank;

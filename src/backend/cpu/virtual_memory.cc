@@ -9,6 +9,7 @@
 #include <mutex>
 #include <string>
 #include <system_error>
+#include <utility>
 
 namespace foothill::cpu {
 namespace {
@@ -48,6 +49,7 @@ class HostPages final : public PhysicalMemory {
 
   // If this fails the pages stay, until the next mapping there replaces them.
   void UnmapAt(void* start) const noexcept override {
+    // NOLINTNEXTLINE(bugprone-unused-return-value): on failure the old pages stay, until the range is released
     static_cast<void>(mmap(start, bytes_, PROT_NONE, kReservedPages | MAP_FIXED, -1, 0));
   }
 
@@ -84,7 +86,7 @@ void ReleaseHostAddresses(void* start, size_t bytes) noexcept { munmap(start, by
 
 std::unique_ptr<const PhysicalMemory> AllocateHostPages(size_t bytes) {
   // The file would take any size, and its pages would fail only when touched.
-  if (bytes > static_cast<size_t>(sysconf(_SC_PAGESIZE) * sysconf(_SC_PHYS_PAGES))) {
+  if (std::cmp_greater(bytes, sysconf(_SC_PAGESIZE) * sysconf(_SC_PHYS_PAGES))) {
     Fail(Fault::kOutOfMemory, "cannot allocate {} bytes: the machine has less", bytes);
   }
   return std::make_unique<const HostPages>(bytes);

@@ -37,6 +37,7 @@ class GpuPages final : public PhysicalMemory {
     // Enabling peer access does not cover mappings, so each names all the GPUs that can reach it.
     for (int user = 0; user < GpuCount(); ++user) {
       int can = 1;
+      // NOLINTNEXTLINE(readability-suspicious-call-argument): the one that reads comes first
       if (user != gpu) Check(cudaDeviceCanAccessPeer(&can, user, gpu), "describe the GPUs' links");
       if (can != 0) users_.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, user}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
     }

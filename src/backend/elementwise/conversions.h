@@ -34,7 +34,7 @@ template <class To, class Real>
 FOOTHILL_KERNEL_INLINE To Saturated(Real number) {
   constexpr To kHighest = std::numeric_limits<To>::max();
   constexpr auto kLowest = static_cast<Real>(std::numeric_limits<To>::min());
-  constexpr Real kPastHighest = static_cast<Real>(kHighest / 2 + 1) * 2;
+  constexpr Real kPastHighest = static_cast<Real>((kHighest >> 1) + 1) * 2;
   const Real inside = number < kPastHighest ? number : Real{0};
   const auto truncated = static_cast<To>(inside < kLowest ? kLowest : inside);
   return number >= kPastHighest ? kHighest : truncated;

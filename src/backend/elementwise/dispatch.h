@@ -14,6 +14,7 @@ namespace foothill {
 template <class Value, class Functor, Domain kDomain>
 inline constexpr bool kComputesIn =
     std::is_same_v<Value, double> ? std::is_same_v<Functor, functors::Copy> || std::is_same_v<Functor, functors::Add>
+                                  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): there is none
                                   : kDomain != (std::is_same_v<Value, float> ? Domain::kIntegers : Domain::kFloats);
 
 // Calls body(functor, the indices of its inputs), for a kernel that computes in Value: float, double or Integer.

@@ -13,7 +13,7 @@ namespace foothill {
 namespace {
 
 // Returns the tensor that is written.
-const TensorView& CheckSelfAndOptionalOut(const TensorView& self, const std::optional<TensorView>& out) {
+TensorView CheckSelfAndOptionalOut(const TensorView& self, const std::optional<TensorView>& out) {
   const std::string_view name = out ? "self" : "selfRef";
   CheckTypeAndRank(self, name, kConvertedTypes);
   if (!out) CheckWritable(self, name);
@@ -74,7 +74,7 @@ void PlanArange(const ScalarValue& start, const ScalarValue& end, const ScalarVa
 
 void PlanTriangle(Triangle kept, const TensorView& self, int64_t diagonal, const std::optional<TensorView>& out,
                   PlanBuilder& builder) {
-  const TensorView& to = CheckSelfAndOptionalOut(self, out);
+  const TensorView to = CheckSelfAndOptionalOut(self, out);
   if (self.rank() < 2) Refuse("{} is {}, expected at least 2 dims", out ? "self" : "selfRef", ToString(self.shape));
   if (to.empty()) return;
   // The lower triangle is column - row <= diagonal, and the upper is the same with both sides negated.
@@ -100,7 +100,7 @@ void PlanIndexFill(const TensorView& self, int64_t dim, Dims index, const Scalar
     if (place < 0) place += size;
   }
   std::ranges::sort(index);
-  index.erase(std::unique(index.begin(), index.end()), index.end());
+  index.erase(std::ranges::unique(index).begin(), index.end());
 
   builder.plan().rules = Rules::kElementwiseOperator;
   if (out) AddCopy(*out, self, builder);

@@ -87,7 +87,9 @@ void PlanIndexCopy(const TensorView& self, int64_t dim, const TensorView& index,
     builder.plan().rules = Rules::kElementwiseOperator;
     AddCopy(*out, self, builder);
   }
-  AddIndexed(IndexProblem::Kind::kScatter, from, to, axis, list, "index", /*wraps=*/false, builder);
+  // NOLINTNEXTLINE(readability-suspicious-call-argument)
+  AddIndexed(IndexProblem::Kind::kScatter, /*listed=*/from, to, axis, /*index=*/list, "index", /*wraps=*/false,
+             builder);
 }
 
 void PlanRepeatByCounts(const TensorView& self, const TensorView& repeats, std::optional<int64_t> dim,

@@ -30,7 +30,7 @@ TensorView UnpackedWeight(TensorView weight, int64_t depth) {
 // A tensor with a value for each column, or if `may_share` one for all, as [columns].
 TensorView ForEachColumn(const TensorView& view, std::string_view name, int64_t columns, bool may_share) {
   const bool one_row = view.rank() == 1 || (view.rank() == 2 && view.shape[0] == 1);
-  if (!one_row || (view.shape.back() != columns && !(may_share && view.shape.back() == 1))) {
+  if (!one_row || (view.shape.back() != columns && (!may_share || view.shape.back() != 1))) {
     Refuse("{} is {}, expected [N] or [1, N]{}, where N is {}", name, ToString(view.shape),
            may_share ? ", or [1] or [1, 1]" : "", columns);
   }

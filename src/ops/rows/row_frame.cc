@@ -40,7 +40,8 @@ RowOperand RowFrame::OnePerRow(const NamedView& output, bool any_contiguous) con
   for (size_t axis = shape_.size(); axis-- > 0;) {
     if (RunsAlong(axis) || shape_[axis] == 1) continue;
     while (own > 0 && output.shape[own - 1] == 1) --own;
-    same_dims = same_dims && own > 0 && output.shape[--own] == shape_[axis];
+    same_dims = same_dims && own > 0 && output.shape[own - 1] == shape_[axis];
+    if (same_dims) --own;
     operand.strides[axis] = same_dims && !contiguous ? output.strides[own] : rows;
     rows *= shape_[axis];
   }

@@ -46,7 +46,7 @@ void CheckSliceIndex(const SliceIndex& index) {
     Refuse("begin, end and strides have {}, {} and {} entries, expected equal numbers", index.begin.size(),
            index.end.size(), index.strides.size());
   }
-  if (const auto zero = std::ranges::find(index.strides, 0); zero != index.strides.end()) {
+  if (const auto* const zero = std::ranges::find(index.strides, 0); zero != index.strides.end()) {
     Refuse("strides[{}] is 0, expected any other number", zero - index.strides.begin());
   }
   if (std::popcount(static_cast<uint64_t>(index.ellipsis_mask)) > 1) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <ranges>
 
 #include "core/error.h"
 #include "core/shared_bytes.h"
@@ -148,7 +149,7 @@ void CheckStep(KnownBlocks& blocks, const Task& task, const Timeline* stream, st
       return &earlier.block == &each.block && LeavesData(earlier.access) &&
              ShareBytes(earlier.access.touched(), access.touched());
     };
-    if (each.block.AnyWritten(access.touched()) || std::any_of(all.rbegin(), all.rend(), writes_it)) continue;
+    if (each.block.AnyWritten(access.touched()) || std::ranges::any_of(all | std::views::reverse, writes_it)) continue;
     Found(fmt::format("{} is an input that nothing has written: {}", access.argument,
                       each.block.Describe(access.touched())));
   }

@@ -137,7 +137,7 @@ void WriteAddedTerms(const TaskRows& rows, const Scores& scores) {
 
 void DropWeights(const TaskRows& rows, const Scores& weights) {
   const uint32_t threshold = rows.problem.dropout.threshold;
-  if (kCellDepth == 4 || threshold == 0) return;
+  if (threshold == 0 || kCellDepth == 4) return;
   weights.period == kLanes ? DropWideWeights(rows, weights, threshold) : DropThinWeights(rows, weights, threshold);
 }
 

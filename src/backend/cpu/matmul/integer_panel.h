@@ -4,6 +4,8 @@
 // with no shuffle, and so pair weight i of its low half with weight i of its high half.
 #pragma once
 
+#include <utility>
+
 #include "backend/cpu/matmul/passes.h"
 #include "backend/cpu/matmul/weights.h"
 
@@ -69,7 +71,7 @@ class IntegerPanel {
   // Up to `bytes` bytes, where `kBytes` will be read.
   template <size_t kBytes>
   static HWY_INLINE const std::byte* Whole(const std::byte* from, int64_t bytes, std::array<std::byte, kBytes>& spare) {
-    if (HWY_LIKELY(bytes >= static_cast<int64_t>(kBytes))) return from;
+    if (HWY_LIKELY(std::cmp_greater_equal(bytes, kBytes))) return from;
     std::memcpy(spare.data(), from, bytes);
     return spare.data();
   }

@@ -51,7 +51,11 @@ void SortEachRow(const SortProblem& problem, int64_t first, int64_t end) {
         entries[piece.first + index] = {reducers::OrderedKey(values[index]) ^ reversal, piece.first + index};
       }
     });
-    length < kFewestForCounting ? std::sort(entries.begin(), entries.end()) : SortByKeyBytes(entries, spare);
+    if (length < kFewestForCounting) {
+      std::ranges::sort(entries);
+    } else {
+      SortByKeyBytes(entries, spare);
+    }
     ForEachPiece(0, length, kSortedPiece, [&](Piece piece) {
       Integer* columns = output.Target(row, piece);
       for (int64_t index = 0; index < piece.count; ++index) columns[index] = {entries[piece.first + index].column};

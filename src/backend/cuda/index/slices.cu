@@ -100,6 +100,7 @@ __global__ void MoveSliceUnits(const __grid_constant__ SliceMoves moves) {
       if (unit == 0) Raise(moves.alarm, moves.picked_count, move, entry.number);
       return;
     }
+    // NOLINTNEXTLINE(modernize-use-integer-sign-comparison): neither is negative
     if (moves.last_positions != nullptr && moves.last_positions[slice] != move) return;
 
     const bool gathers = moves.kind == IndexKind::kGather;

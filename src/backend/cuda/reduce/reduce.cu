@@ -13,7 +13,7 @@ struct SegmentedRows {
   Reducer reducer;
   int64_t segments = 1;
   int64_t segment_length = 0;
-  typename Reducer::State* states = nullptr;  // [segments, rows], if there are several
+  Reducer::State* states = nullptr;  // [segments, rows], if there are several
   bool merges_states = false;
 };
 

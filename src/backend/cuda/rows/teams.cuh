@@ -90,6 +90,7 @@ class Team {
  private:
   template <class T>
   static FOOTHILL_DEVICE T FromLaneAt(int distance, T value) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a float
     auto words = std::bit_cast<std::array<float, sizeof(T) / sizeof(float)>>(value);
     FOOTHILL_UNROLLED
     for (size_t word = 0; word < words.size(); ++word) words[word] = __shfl_xor_sync(kAllLanes, words[word], distance);

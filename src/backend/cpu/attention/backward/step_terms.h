@@ -80,7 +80,7 @@ class StepTerms {
   }
 
   // `row` starts at key `first`.
-  void Hide(const TokenMask mask, const std::byte* row, int64_t first, KeyRange keys, StepRow& terms) const {
+  static void Hide(const TokenMask mask, const std::byte* row, int64_t first, KeyRange keys, StepRow& terms) {
     WithElement(mask.type, [&]<class T>(T) {
       ChangeTerms(keys, terms, [&](Floats term, int64_t key) FOOTHILL_INLINE_LAMBDA {
         return AddBias(term, LoadMaskBias<T>(mask, row, key - first, keys.end - first));

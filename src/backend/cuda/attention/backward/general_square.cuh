@@ -141,8 +141,9 @@ FOOTHILL_DEVICE std::array<SquareSums, 2> GradsOfSquare(const Arguments& argumen
 // Into this warp's own rows.
 FOOTHILL_DEVICE void PutSums(SquareSums& sums, FloatTile& to) {
   __syncwarp();
+  using Layout = std::remove_cvref_t<decltype(sums)>;
   sums.ForEach([&](float sum, int strip, int index) {
-    to[Warp() * kWarpRows + 8 * strip + Lane() / 4][sums.FirstColumn() + sums.ColumnStep(index)] = sum;
+    to[Warp() * kWarpRows + 8 * strip + Lane() / 4][Layout::FirstColumn() + Layout::ColumnStep(index)] = sum;
   });
 }
 

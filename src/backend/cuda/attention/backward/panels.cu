@@ -14,7 +14,7 @@ FOOTHILL_DEVICE TokenSpan SpanOf(const RowArguments& arguments, bool of_keys, in
   const TiledSequence sequence = table.At(index);
   if (!of_keys) return {sequence.first_query, sequence.queries, sequence.written, 0};
   const int64_t rest = index + 1 == table.count ? arguments.last_key_end - sequence.first_key : 0;
-  const int64_t written = Greatest<int64_t>(Greatest(sequence.keys, arguments.key_rows), rest);
+  const auto written = Greatest<int64_t>(Greatest(sequence.keys, arguments.key_rows), rest);
   return {sequence.first_key, sequence.keys, static_cast<int32_t>(written), 0};
 }
 
@@ -128,13 +128,13 @@ FOOTHILL_DEVICE void WriteQueryFacts(const RowArguments& arguments, const Panel&
   const float lse = row.real() ? row.In(arguments.lse) : -kInfinity;
   const bool empty = lse == -kInfinity;
   if (arguments.lse_grad.data != nullptr && !empty) delta -= row.In(arguments.lse_grad);
-  facts.origins[row.index()] = empty ? kInfinity : InPowersOfTwo(lse) + poison;
-  facts.deltas[row.index()] = delta;
+  facts.origins[PanelRow::index()] = empty ? kInfinity : InPowersOfTwo(lse) + poison;
+  facts.deltas[PanelRow::index()] = delta;
   if (grad.dropout.present()) {
-    facts.dropout[row.index()] =
-        Dropout::Row(DropoutPlane(grad.dropout, panel.sequence, panel.head), panel.first + row.index());
+    facts.dropout[PanelRow::index()] =
+        Dropout::Row(DropoutPlane(grad.dropout, panel.sequence, panel.head), panel.first + PanelRow::index());
   }
-  if (arguments.sink_grad.data == nullptr || row.index() >= panel.written) return;
+  if (arguments.sink_grad.data == nullptr || PanelRow::index() >= panel.written) return;
   const float sink = FactorAt(arguments.sinks, panel.head, -kInfinity);
   row.In(arguments.sink_grad) = empty ? 0 : -expf(sink - lse) * delta;
 }

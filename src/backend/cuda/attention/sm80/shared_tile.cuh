@@ -92,8 +92,8 @@ class alignas(128) SharedTile {
  private:
   static constexpr int kPassRows = kThreads / kChunks;
 
-  static FOOTHILL_DEVICE int OwnRow() { return Thread() / kChunks; }
-  static FOOTHILL_DEVICE int OwnChunk() { return Thread() % kChunks; }
+  static FOOTHILL_DEVICE int OwnRow() { return static_cast<int>(threadIdx.x / kChunks); }
+  static FOOTHILL_DEVICE int OwnChunk() { return static_cast<int>(threadIdx.x % kChunks); }
 
   // This thread's chunk in the pass that starts at that row, in a form that leaves the compiler few offsets to hold.
   FOOTHILL_DEVICE Chunk& Own(int pass) {

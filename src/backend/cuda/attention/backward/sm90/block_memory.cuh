@@ -14,6 +14,7 @@ static_assert(kTileRows == swizzle::kRows && kStoreRows == kWgmmaWarpRows);
 // Above a visit's verdicts.
 inline constexpr int kClosesTile = 1 << (kTilePanels * kSquareVerdictBits);
 
+// NOLINTNEXTLINE(performance-enum-size): it fills a word of shared memory
 enum TileKind : int32_t { kVisitedTile, kUnvisitedTile, kNoMoreTiles };
 
 template <int kFeatures, bool kForKeys>
