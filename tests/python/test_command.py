@@ -62,7 +62,7 @@ def test_every_form_of_sdpa_gives_the_same_result():
     ("line", "message"),
     [
         (SMALL + " --density 25", "--density is"),
-        (SMALL + " --head-size 300", "head size must be"),
+        (SMALL + " --head-size 600", "expected 1 to 576"),
         (SMALL + " --batch 0", "'0' is not a whole number"),
         ("", "required: COMMAND"),
     ],

@@ -80,9 +80,9 @@ class StepTerms {
   }
 
   // `row` starts at key `first`.
-  static void Hide(const TokenMask mask, const std::byte* row, int64_t first, KeyRange keys, StepRow& terms) {
+  void Hide(const TokenMask mask, const std::byte* row, int64_t first, KeyRange keys, StepRow& terms) const {
     WithElement(mask.type, [&]<class T>(T) {
-      ChangeTerms(keys, terms, [&](Floats term, int64_t key) FOOTHILL_INLINE_LAMBDA {
+      this->ChangeTerms(keys, terms, [&](Floats term, int64_t key) FOOTHILL_INLINE_LAMBDA {
         return AddBias(term, LoadMaskBias<T>(mask, row, key - first, keys.end - first));
       });
     });
