@@ -52,7 +52,7 @@ void SortEachRow(const SortProblem& problem, int64_t first, int64_t end) {
       }
     });
     if (length < kFewestForCounting) {
-      std::ranges::sort(entries);
+      std::ranges::sort(entries, std::less());
     } else {
       SortByKeyBytes(entries, spare);
     }

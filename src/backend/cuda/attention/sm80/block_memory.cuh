@@ -21,9 +21,11 @@ struct Variant {
   static constexpr int kWarpRows = kRows / kWarps;
   static constexpr int kStrips = kWarpRows / 8;  // of WarpSums
 
+  // Either is right. With the other, nvcc 13.0 spills at head size 128.
+  using ThreadIndex = std::conditional_t<kFull, int, unsigned>;
   template <int kTileRows>
-  using Tile =
-      std::conditional_t<kFloat, FloatTile<kTileRows, kFeatures, kThreads>, SharedTile<kTileRows, kFeatures, kThreads>>;
+  using Tile = std::conditional_t<kFloat, FloatTile<kTileRows, kFeatures, kThreads>,
+                                  SharedTile<kTileRows, kFeatures, kThreads, ThreadIndex>>;
 };
 
 FOOTHILL_DEVICE float WeightStep(const AttentionArguments& arguments, const Row& row) {

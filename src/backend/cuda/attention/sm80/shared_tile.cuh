@@ -41,7 +41,7 @@ FOOTHILL_DEVICE Chunk GatherChunk(const Operand& from, DType type, int64_t offse
 }
 
 // Chunk c of row r lies at place c ^ (r % 8), so that the eight rows of a matrix fall in different banks.
-template <int kRows, int kFeatures, int kThreads = kAttentionThreads>
+template <int kRows, int kFeatures, int kThreads = kAttentionThreads, class ThreadIndex = int>
 class alignas(128) SharedTile {
  public:
   static constexpr int kChunks = kFeatures / kChunkFeatures;
@@ -92,8 +92,8 @@ class alignas(128) SharedTile {
  private:
   static constexpr int kPassRows = kThreads / kChunks;
 
-  static FOOTHILL_DEVICE int OwnRow() { return static_cast<int>(threadIdx.x / kChunks); }
-  static FOOTHILL_DEVICE int OwnChunk() { return static_cast<int>(threadIdx.x % kChunks); }
+  static FOOTHILL_DEVICE int OwnRow() { return static_cast<int>(static_cast<ThreadIndex>(threadIdx.x) / kChunks); }
+  static FOOTHILL_DEVICE int OwnChunk() { return static_cast<int>(static_cast<ThreadIndex>(threadIdx.x) % kChunks); }
 
   // This thread's chunk in the pass that starts at that row, in a form that leaves the compiler few offsets to hold.
   FOOTHILL_DEVICE Chunk& Own(int pass) {
