@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 from foothill import _arrays
 from foothill._arrays import Array
 from foothill._attention_call import Settings
-from foothill._attention_launch import Window, autocast, band_of, extras_of, is_float, launch, with_lengths
+from foothill._attention_launch import Window, autocast_if_mixed, band_of, extras_of, is_float, launch, with_lengths
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -123,8 +123,7 @@ def block_sparse_attention(
         expected = f"{rank} dims for layout {layout}" if block_table is None else "4 dims for a pool of pages"
         raise ValueError(f"k has shape {tuple(k_shape)}, expected {expected}")
 
-    if q.dtype != v.dtype or q.dtype != k.dtype:
-        q, k, v = autocast(q, k, v)
+    q, k, v = autocast_if_mixed(q, k, v)
     if hide is not None and is_float(added := _arrays.beside(q, hide)):
         hide, bias = None, hide if bias is None else added + _arrays.beside(q, bias)
 

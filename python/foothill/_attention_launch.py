@@ -34,14 +34,21 @@ def autocast(q: Any, *others: Any) -> tuple[Any, ...]:
     return tuple(x.to(dtype) if x.is_floating_point() and x.dtype != torch.float64 else x for x in (q, *others))
 
 
+def autocast_if_mixed(q: Any, k: Any, v: Any) -> tuple[Any, ...]:
+    return (q, k, v) if q.dtype == k.dtype == v.dtype else autocast(q, k, v)
+
+
 def is_float(array: Any) -> bool:
     return bool(array.is_floating_point() if _arrays.is_torch(array) else array.dtype.kind == "f")
 
 
+def _safe_to_save(moved: Any, given: Any) -> Any:
+    """Autograd would not notice if a NumPy array changed before the backward pass."""
+    return moved.clone() if isinstance(given, np.ndarray) and _arrays.is_torch(moved) else moved
+
+
 def _operand(q: Any, given: Any) -> Any:
-    """`given` beside `q`. Autograd would not notice if a NumPy array changed before the backward pass."""
-    moved = _arrays.beside(q, given)
-    return moved.clone() if isinstance(given, np.ndarray) and _arrays.is_torch(q) else moved
+    return _safe_to_save(_arrays.beside(q, given), given)
 
 
 def _float32(q: Any, given: Any) -> Any:
@@ -146,7 +153,7 @@ def launch(
     if scale_tensor is not None or _arrays.needs_dispatcher(xp, q, k, v, blocks, flags, table, *(extras or ())):
         from foothill import _attention_ops
 
-        inputs = q, k, v, scale_tensor, _operand(q, block_mask), _operand(q, hide), table
+        inputs = q, k, v, scale_tensor, _safe_to_save(blocks, block_mask), _safe_to_save(flags, hide), table
         out, lse = _attention_ops.attention(*inputs, *(extras or NO_EXTRAS), *settings)
         return out, lse
     return _attention_call.forward(q, k, v, blocks, flags, table, extras, settings, with_lse)

@@ -8,7 +8,7 @@ import numpy as np
 from foothill import _arrays
 from foothill._arrays import Array
 from foothill._attention_call import Settings
-from foothill._attention_launch import Window, autocast, band_of, extras_of, launch, with_lengths
+from foothill._attention_launch import Window, autocast_if_mixed, band_of, extras_of, launch, with_lengths
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -50,7 +50,7 @@ def self_attention(
     if any(x.ndim != 3 or x.shape[0] != qkv[0].shape[0] for x in qkv):
         shapes = [tuple(x.shape) for x in qkv]
         raise ValueError(f"q, k and v have shapes {shapes}, expected [tokens, heads, features] with equal tokens")
-    queries, keys, values = qkv if qkv[0].dtype == qkv[1].dtype == qkv[2].dtype else autocast(*qkv)
+    queries, keys, values = autocast_if_mixed(q, k, v)
 
     number, scale_tensor = _arrays.scale_of(xp, scale)
     settings = Settings(

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from foothill import _arrays, _kv_cache
 from foothill._attention_call import Extras, Settings
-from foothill._attention_launch import autocast, band_of, extras_of, int32, launch, with_lengths
+from foothill._attention_launch import autocast_if_mixed, band_of, extras_of, int32, launch, with_lengths
 
 __all__ = ["flash_attn_func", "flash_attn_varlen_func", "flash_attn_with_kvcache"]
 
@@ -79,7 +79,7 @@ def flash_attn_func(
     """Attention on [batch, tokens, heads, features]. `return_attn_probs` adds the LSE, as [batch, heads, tokens]."""
     _check_dims("batch, tokens, heads, features", q=q, k=k, v=v)
     _refuse_probabilities(return_attn_probs, dropout_p)
-    q, k, v = autocast(q, k, v) if q.dtype != k.dtype or q.dtype != v.dtype else (q, k, v)
+    q, k, v = autocast_if_mixed(q, k, v)
     scale, settings = _settings("BSND", softmax_scale, causal, window_size, softcap, dropout_p, block_shape)
     extras = _extras(q, dropout_p, alibi_slopes)
     out, lse = launch(q, k, v, scale, block_mask, None, None, extras, settings, return_attn_probs)
@@ -124,7 +124,7 @@ def flash_attn_varlen_func(
     _check_dims("tokens, heads, features", q=q)
     _check_dims("tokens, heads, features" if block_table is None else "pages, page, heads, features", k=k, v=v)
     _refuse_probabilities(return_attn_probs, dropout_p)
-    q, k, v = autocast(q, k, v) if q.dtype != k.dtype or q.dtype != v.dtype else (q, k, v)
+    q, k, v = autocast_if_mixed(q, k, v)
     scale, settings = _settings("TND", softmax_scale, causal, window_size, softcap, dropout_p, block_shape)
     most = _arrays.integer(max_seqlen_q), _arrays.integer(max_seqlen_k)
     extras, settings = with_lengths(
